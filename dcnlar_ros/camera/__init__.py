@@ -1,0 +1,1 @@
+"""What cameras send: encodings, units, stamps and topic names."""

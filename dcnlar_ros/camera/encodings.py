@@ -1,0 +1,72 @@
+"""Image messages to arrays. Raw pixels are viewed where they lie, not copied."""
+
+from __future__ import annotations
+
+import cv2
+import numpy as np
+
+from dcnlar_ros.camera import compressed
+from dcnlar_ros.camera.depth import check_size
+from dcnlar_ros.camera.messages import Message, Unreadable
+from dcnlar_ros.errors import InputError
+
+DEPTH_TYPES = {"16UC1": "u2", "mono16": "u2", "32FC1": "f4"}
+# The channels of each encoding, and OpenCV's conversion to RGB.
+COLOUR_LAYOUTS = {
+    "rgb8": (3, None),
+    "bgr8": (3, cv2.COLOR_BGR2RGB),
+    "rgba8": (4, cv2.COLOR_RGBA2RGB),
+    "bgra8": (4, cv2.COLOR_BGRA2RGB),
+    "mono8": (1, cv2.COLOR_GRAY2RGB),
+}
+
+
+def encoding_of(message: Message) -> str:
+    """For a compressed image, the encoding that it had before."""
+    return message.encoding if hasattr(message, "encoding") else compressed.source_encoding(message)
+
+
+def check_readable(message: Message) -> None:
+    if isinstance(message, Unreadable):
+        raise InputError(message.cause)
+
+
+def decode_depth(message: Message) -> np.ndarray:
+    check_readable(message)
+    encoding = encoding_of(message)
+    if encoding not in DEPTH_TYPES:
+        raise InputError(
+            f"The depth image has the encoding {encoding!r}. Set depth_topic to one with {', '.join(DEPTH_TYPES)}."
+        )
+    if not hasattr(message, "encoding"):
+        return compressed.decode_depth(message)
+    native = np.dtype(DEPTH_TYPES[encoding])
+    return _view(message, native.newbyteorder(">" if message.is_bigendian else "<"), 1)[..., 0].astype(
+        native, copy=False
+    )
+
+
+def decode_colour(message: Message) -> np.ndarray:
+    if not hasattr(message, "encoding"):
+        return compressed.decode_colour(message)
+    if message.encoding not in COLOUR_LAYOUTS:
+        raise InputError(
+            f"The colour image has the encoding {message.encoding!r}. "
+            f"Set color_topic to one with {', '.join(COLOUR_LAYOUTS)}."
+        )
+    channels, conversion = COLOUR_LAYOUTS[message.encoding]
+    pixels = _view(message, np.dtype(np.uint8), channels)
+    return pixels if conversion is None else cv2.cvtColor(pixels, conversion)
+
+
+def _view(message: Message, dtype: np.dtype, channels: int) -> np.ndarray:
+    height, width, step = message.height, message.width, message.step
+    check_size(height, width)
+    row = width * channels * dtype.itemsize
+    if step < row or len(message.data) < step * height:
+        raise InputError(
+            f"A {width}x{height} {message.encoding} image is truncated: it has {len(message.data)} bytes and a step of "
+            f"{step}, where it needs {max(step, row) * height} and at least {row}. Check the driver that sent it."
+        )
+    strides = (step, channels * dtype.itemsize, dtype.itemsize)
+    return np.ndarray((height, width, channels), dtype, message.data, strides=strides)

@@ -1,0 +1,73 @@
+"""Fills the holes in depth images."""
+
+from __future__ import annotations
+
+import argparse
+import signal
+import sys
+from importlib import import_module
+from pathlib import Path
+
+from dcnlar_ros.cli.options import add_settings, at_least
+from dcnlar_ros.errors import InputError
+from dcnlar_ros.evaluation.protocols import PROTOCOLS
+
+
+def build_parser() -> argparse.ArgumentParser:
+    parser = argparse.ArgumentParser(prog="dcnlar", description=__doc__)
+    commands = parser.add_subparsers(dest="command", required=True)
+
+    def command(name: str, about: str) -> argparse.ArgumentParser:
+        return commands.add_parser(name, help=about, description=about)
+
+    demo = command("demo", "Play a generated scene through the node, and save a before-and-after picture.")
+    demo.add_argument("--frames", type=at_least(2), default=90, help="how many to play (default: 90)")
+
+    complete = command("complete", "Complete a depth image, a folder or a bag.")
+    complete.add_argument("input", type=Path)
+    complete.add_argument("-o", "--output", type=Path, required=True)
+    complete.add_argument("--force", action="store_true", help="replace outputs that exist")
+    single = complete.add_argument_group("for a single depth image")
+    single.add_argument("--rgb", type=Path, help="its aligned colour image")
+    for name in ("trusted", "confidence", "preview"):
+        single.add_argument(f"--{name}", type=Path, metavar="FILE", help=f"also write the {name} image")
+    add_settings(complete)
+
+    evaluate = command("eval", "Score completion against classical fills on a folder or a bag.")
+    evaluate.add_argument("input", type=Path)
+    evaluate.add_argument("--json", type=Path, metavar="FILE", help="write the figures and the settings")
+    evaluate.add_argument("--report", type=Path, metavar="FILE.html", help="write a page with pictures and plots")
+    evaluate.add_argument("--force", action="store_true", help="replace outputs that exist")
+    evaluate.add_argument(
+        "--protocol", choices=["auto", *PROTOCOLS], default="auto", help="auto: truth, if there is any"
+    )
+    evaluate.add_argument("--frames", type=at_least(0), help="the most to score; 0 is all (default: 150 of a video)")
+    evaluate.add_argument("--seed", type=at_least(0), default=0)
+    add_settings(evaluate)
+
+    play = command("play", "Publish a folder or a bag as a live camera.")
+    play.add_argument("input", type=Path)
+    play.add_argument("--rate", type=at_least(0.001), default=1.0, help="speed, as a multiple of the recorded one")
+    play.add_argument("--loop", action="store_true")
+    play.add_argument("--restamp", action="store_true", help="stamp frames with the present time")
+    play.add_argument(
+        "--wait", type=at_least(0.0), default=5.0, help="most seconds to wait for a subscriber (default: 5)"
+    )
+    return parser
+
+
+def main(arguments: list[str] | None = None) -> int:
+    options = build_parser().parse_args(arguments)
+    signal.signal(signal.SIGTERM, signal.default_int_handler)  # so that unfinished outputs are cleared away
+    try:
+        import_module(f"dcnlar_ros.cli.{options.command}").run(options)  # only now: torch is slow to import
+    except (InputError, OSError) as error:
+        print(f"error: {error}", file=sys.stderr)
+        return 1
+    except KeyboardInterrupt:
+        return 130
+    return 0
+
+
+if __name__ == "__main__":
+    sys.exit(main())

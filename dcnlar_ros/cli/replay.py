@@ -1,0 +1,107 @@
+"""Drives the node's pipeline over a whole recording, dropping no frame."""
+
+from __future__ import annotations
+
+import shutil
+from collections import Counter
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+
+from tqdm import tqdm
+
+from dcnlar_ros.camera.messages import Message, stamp_of
+from dcnlar_ros.errors import InputError, gist
+from dcnlar_ros.pipeline import IMAGES, OUTPUTS, Intake, Output, Pipeline, decode
+from dcnlar_ros.recordings.bag import Bag
+from dcnlar_ros.recordings.bag_writer import bag_like
+from dcnlar_ros.recordings.folder import Folder
+from dcnlar_ros.recordings.output import write_image
+from dcnlar_ros.recordings.recording import Recording
+from dcnlar_ros.settings import NODE_NAME, Settings
+
+RECORDED = ("depth", "depth_trusted", "confidence", "camera_info")
+_MOST_NOTICES = 5
+
+
+class Replay:
+    def __init__(self, recording: Recording, settings: Settings) -> None:
+        self._recording = recording
+        self._camera = recording.camera(settings)
+        self._intake = Intake(settings, bool(self._camera.colour))
+        self._pipeline = Pipeline(settings)
+        self._methods: Counter[str] = Counter()
+        self._skipped = 0
+        self._notices: dict[str, str] = {}
+
+    def to_bag(self, bag: Bag, path: Path) -> None:
+        topics = {name: f"/{NODE_NAME}/{name}" for name in RECORDED}
+        if any(each.topic in topics.values() for each in bag.reader.connections):
+            raise InputError(f"{bag.path} already has topics under /{NODE_NAME}. Complete the original recording.")
+        streams, now, copied = self._camera.streams, 0, 0
+
+        def messages() -> Iterator[tuple[str, Message]]:
+            nonlocal now, copied
+            for connection, now, data in bag.raw(bag.reader.connections):
+                writer.copy(connection, now, data)
+                copied += 1
+                if connection.topic in streams and (message := bag.parse(connection, data)):
+                    yield streams[connection.topic], message
+
+        with bag_like(bag, path, {topic: OUTPUTS[name] for name, topic in topics.items()}) as writer:
+            for output in self._complete(messages()):
+                for name, topic in topics.items():
+                    writer.write(topic, now, output.message(name))
+            if copied < bag.reader.message_count:
+                raise InputError(
+                    f"{bag.path} lists {bag.reader.message_count} messages, but only {copied} can be read. "
+                    "Run `ros2 bag reindex` on a copy of it."
+                )
+
+    def to_folder(self, folder: Folder, path: Path) -> None:
+        """A copy of the folder whose depth is dense, with depth_trusted/ and confidence/ beside it."""
+        replaced = set(folder.depth_files.values()) if folder.has_depth else set()
+        for source in folder.path.rglob("*"):
+            if source.is_file() and source not in replaced:
+                target = path / source.relative_to(folder.path)
+                target.parent.mkdir(parents=True, exist_ok=True)
+                shutil.copyfile(source, target)
+        streams = self._camera._replace(info=None).streams
+        for output in self._complete((streams[each.topic], each.message) for each in folder.read(streams)):
+            source = folder.depth_files[stamp_of(output.frame)]
+            targets = {
+                "depth": source.relative_to(folder.path) if folder.has_depth else Path("depth", source.name),
+                "depth_trusted": Path("depth_trusted", source.name),
+                "confidence": Path("confidence", source.stem + ".png"),
+            }
+            for name, target in targets.items():
+                write_image(path / target, IMAGES[name](output)[0])
+
+    def summary(self) -> str:
+        """Raises InputError if there is nothing to show for the replay."""
+        notices = list(self._notices.values())
+        if not self._methods:
+            raise InputError(f"No frame could be completed. {notices[0] if notices else 'All are corrupt.'}")
+        methods = ", ".join(f"{count} {method}" for method, count in self._methods.items())
+        lines = [f"Completed {sum(self._methods.values())} frames of {self._camera.depth} ({methods})."]
+        if self._skipped or self._recording.corrupt:
+            lines.append(f"Skipped {self._skipped + self._recording.corrupt} corrupt or unusable messages.")
+        if not self._camera.colour:
+            lines.append("No colour stream was found that belongs to it. Name one with --color-topic.")
+        return "\n".join(lines + notices)
+
+    def _complete(self, messages: Iterable[tuple[str, Message]]) -> Iterator[Output]:
+        total = self._recording.count(self._camera.depth)
+        for job in tqdm(self._intake.drain(messages), total=total, unit="frame", disable=None):
+            try:
+                output = self._pipeline.complete(decode(job))
+            except InputError as error:
+                self._skipped += 1
+                self._note(str(error))
+                continue
+            self._methods[output.result.method or "passed through"] += 1
+            self._note(output.notice)
+            yield output
+
+    def _note(self, notice: str) -> None:
+        if notice and len(self._notices) < _MOST_NOTICES:
+            self._notices.setdefault(gist(notice), notice)

@@ -1,0 +1,154 @@
+"""Scores our methods and the classical fills on a recording."""
+
+from __future__ import annotations
+
+import time
+from collections import Counter, defaultdict
+from collections.abc import Callable, Mapping
+from dataclasses import asdict, dataclass
+from typing import Any
+
+import cv2
+import numpy as np
+from tqdm import tqdm
+
+from dcnlar_ros.camera.depth import distances
+from dcnlar_ros.camera.encodings import decode_depth
+from dcnlar_ros.camera.messages import SECOND, stamp_of
+from dcnlar_ros.completer import MIN_READINGS, Result
+from dcnlar_ros.errors import InputError
+from dcnlar_ros.evaluation import baselines, protocols
+from dcnlar_ros.evaluation.gallery import Gallery
+from dcnlar_ros.evaluation.protocols import PROTOCOLS, Trial
+from dcnlar_ros.evaluation.sampling import frame_limit, runs
+from dcnlar_ros.evaluation.tally import Tally, distance_bands
+from dcnlar_ros.pipeline import Frame, Pipeline, decode
+from dcnlar_ros.recordings.recording import Recording
+from dcnlar_ros.settings import Settings
+
+NAMES = {"dcnlar": "DC-NLAR", "sbi": "SBI"}
+Contender = Callable[[np.ndarray, np.ndarray | None], np.ndarray | Result]
+
+
+@dataclass
+class Evaluation:
+    verdict: str
+    notes: list[str]
+    settings: dict[str, Any]
+    methods: dict[str, dict[str, Any]]  # ours first
+    gallery: Gallery
+
+
+def evaluate(
+    recording: Recording, settings: Settings, protocol: str = "auto", frames: int | None = None, seed: int = 0
+) -> Evaluation:
+    camera = recording.camera(settings)
+    if protocol == "auto":
+        protocol = "truth" if recording.has_truth else "hidden"
+    if protocol == "truth" and not recording.has_truth:
+        raise InputError(f"{recording.path} has no truth/ beside depth/. Use --protocol hidden.")
+    pipeline = Pipeline(settings)
+    pipeline.warm_up()
+    # Under auto the first row is the node's output, and the second what it would give without colour.
+    ours: dict[str, Contender] = {NAMES.get(settings.method, NAMES["dcnlar"]): pipeline.completer}
+    if settings.method == "auto":
+        ours[NAMES["sbi"]] = lambda depth, rgb: pipeline.completer(depth)
+    peers, notes = baselines.installed()
+
+    tallies: dict[str, Tally] = defaultdict(Tally)
+    gallery, skipped, without_colour, last_run = Gallery(), [], Counter[str](), -1
+    limit, total = frame_limit(recording, camera, frames), recording.count(camera.depth)
+    for run, job in tqdm(runs(recording, camera, settings, limit), total=limit or total, unit="frame", disable=None):
+        if run != last_run:
+            for tally in tallies.values():
+                tally.start_run()
+        last_run = run
+        try:
+            frame = decode(job)
+            # One seed for a run hides the same discs in each of its frames, so that flicker shows.
+            trial = _trial(protocol, frame, recording, np.random.default_rng([seed, run]))
+        except InputError as error:
+            skipped.append(str(error))
+            continue
+        if frame.rgb is None:
+            without_colour[frame.why_no_colour] += 1
+        scale = settings.depth_scale if trial.depth.dtype == np.uint16 else 1.0
+        completed, mae = _score({**ours, **peers}, trial, scale, tallies)
+        gallery.add(f"{stamp_of(frame) / SECOND:.3f} s", mae, trial, completed)
+    if not tallies:
+        raise InputError(
+            f"No frame of {recording.path} could be scored. {skipped[0] if skipped else 'All are corrupt.'}"
+        )
+
+    scored = len(next(iter(tallies.values())).frames["mae"])
+    methods = {name: tally.summary() for name, tally in tallies.items()}
+    colourless = sum(without_colour.values())
+    if colourless == scored:
+        methods.pop(baselines.SMOOTHER, None)
+        if settings.method == "auto":
+            del methods[NAMES["dcnlar"]]
+    how = ", sampled in short runs across the recording (--frames 0 takes all)" if limit else ""
+    notes.insert(0, f"Scored {scored} of {total} frames of {camera.depth}{how}, on {PROTOCOLS[protocol]}.")
+    if colourless and settings.method != "sbi":
+        notes.append(f"{colourless} frames had no colour to use. {without_colour.most_common(1)[0][0]}".strip())
+    if skipped or recording.corrupt:
+        notes.append(f"Skipped {len(skipped)} frames and {recording.corrupt} corrupt messages. {''.join(skipped[:1])}")
+    record = {
+        "input": str(recording.path),
+        "protocol": protocol,
+        "seed": seed,
+        "frames": scored,
+        "sampled": bool(limit),
+    }
+    topics = {"depth_topic": camera.depth, "color_topic": camera.colour or "", "device": pipeline.completer.device.type}
+    return Evaluation(_verdict(methods, protocol), notes, record | asdict(settings) | topics, methods, gallery)
+
+
+def _trial(protocol: str, frame: Frame, recording: Recording, rng: np.random.Generator) -> Trial:
+    depth, truth = _plain(frame.depth), None
+    if recording.has_truth and protocol != "hidden":
+        truth = _plain(decode_depth(recording.truth(stamp_of(frame))))
+        if (truth.shape, truth.dtype) != (depth.shape, depth.dtype):
+            raise InputError("The truth has another size or type than the depth. Save both alike.")
+    if protocol == "truth":
+        assert truth is not None
+        trial = protocols.real_holes(depth, frame.rgb, truth)
+    elif protocol == "hidden":
+        trial = protocols.hidden_pixels(depth, frame.rgb, rng)
+    else:
+        small = cv2.resize(depth if truth is None else truth, (320, 240), interpolation=cv2.INTER_NEAREST)
+        rgb = None if frame.rgb is None else cv2.resize(frame.rgb, (320, 240), interpolation=cv2.INTER_AREA)
+        trial = protocols.sparse_samples(small, rgb, rng, (224, 320) if protocol == "500-wide" else (228, 304))
+    if np.count_nonzero(trial.depth) < MIN_READINGS or not trial.scored.any():
+        raise InputError(f"A frame had fewer than {MIN_READINGS} readings, or no pixel to score.")
+    return trial
+
+
+def _plain(depth: np.ndarray) -> np.ndarray:
+    """With 0 wherever there is no distance, which is all that the peers understand."""
+    return distances(depth).astype(depth.dtype)
+
+
+def _score(
+    contenders: Mapping[str, Contender], trial: Trial, scale: float, tallies: Mapping[str, Tally]
+) -> tuple[np.ndarray, float]:
+    """Returns the first contender's depth and MAE."""
+    bands, outcomes = distance_bands(trial), []
+    for name, fill in contenders.items():
+        started = time.perf_counter()
+        outcomes.append(fill(trial.depth, trial.rgb))
+        tallies[name].add(trial, bands, outcomes[-1], scale, time.perf_counter() - started)
+    assert isinstance(outcomes[0], Result)
+    return outcomes[0].depth, tallies[next(iter(contenders))].frames["mae"][-1]
+
+
+def _verdict(methods: Mapping[str, Mapping[str, Any]], protocol: str) -> str:
+    ours = next(iter(methods))
+    best = min((name for name in methods if name not in NAMES.values()), key=lambda name: methods[name]["mae"])
+    mine, theirs = methods[ours]["mae"], methods[best]["mae"]
+    change = mine / theirs - 1 if theirs > 1e-6 else 0
+    relation = "about the same as" if abs(change) < 0.02 else f"{abs(change):.0%} {'below' if change < 0 else 'above'}"
+    verdict = f"{ours}'s mean error is {mine:.4f} m, {relation} the best classical fill's ({best}, {theirs:.4f} m)"
+    if protocol == "truth":
+        return f"{verdict}."
+    return f"{verdict}, on readings hidden for the test: the real holes themselves went unscored."

@@ -1,0 +1,45 @@
+"""Chooses the frames of a recording to score."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from itertools import islice
+
+import numpy as np
+
+from dcnlar_ros.camera.topics import Camera
+from dcnlar_ros.pipeline import Intake, Job
+from dcnlar_ros.recordings.recording import Recording
+from dcnlar_ros.settings import Settings
+
+RUN_LENGTH = 5
+DEFAULT_FRAMES = 150
+
+
+def frame_limit(recording: Recording, camera: Camera, frames: int | None) -> int | None:
+    """How many frames to sample, or None for all. By default only video is sampled; 0 asks for all."""
+    if frames is None:
+        frames = DEFAULT_FRAMES if recording.is_video else 0
+    return frames if 0 < frames < recording.count(camera.depth) else None
+
+
+def runs(recording: Recording, camera: Camera, settings: Settings, limit: int | None) -> Iterator[tuple[int, Job]]:
+    """Jobs, each with the number of its run of consecutive frames."""
+
+    def jobs(start: int | None) -> Iterator[Job]:
+        entries = recording.read(camera._replace(info=None).streams, start)
+        return Intake(settings, bool(camera.colour)).drain(
+            (camera.streams[each.topic], each.message) for each in entries
+        )
+
+    if limit is None:
+        for index, job in enumerate(jobs(None)):
+            yield (0 if recording.is_video else index), job
+        return
+    length = min(RUN_LENGTH, limit) if recording.is_video else 1
+    first, last = recording.span
+    for run, share in enumerate(np.linspace(0, 1, limit // length, endpoint=False)):
+        # After a seek, the first depth frame may have lost its colour.
+        skip = int(run > 0 and recording.is_video)
+        for job in islice(jobs(first + int(share * (last - first))), skip, skip + length):
+            yield run, job

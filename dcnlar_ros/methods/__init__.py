@@ -1,0 +1,1 @@
+"""The papers as torch modules, the steps they share, and their weights."""

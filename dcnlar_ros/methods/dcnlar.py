@@ -1,0 +1,36 @@
+"""DC-NLAR: Dai et al., "Indoor Depth Recovery Based on Deep Unfolding with Non-Local Prior", 2023.
+
+This file is Algorithm 1. A preset supplies the three modules that it calls.
+"""
+
+from __future__ import annotations
+
+import torch
+from torch import Tensor, nn
+
+from dcnlar_ros.methods.dcnlar_lite import LiteModules
+from dcnlar_ros.methods.dcnlar_paper import PaperModules
+from dcnlar_ros.methods.evidence import Evidence
+from dcnlar_ros.methods.method import Estimate, Method
+
+PRESETS: dict[str, type[LiteModules | PaperModules]] = {"lite": LiteModules, "paper": PaperModules}
+
+
+class DCNLAR(Method):
+    name = "dcnlar"
+
+    def __init__(self, preset: str = "lite") -> None:
+        super().__init__(preset)
+        self.network = PRESETS[preset]()
+        # The paper gives no values for its step sizes, so each stage learns (δβ, δγ, δ).
+        self.steps = nn.Parameter(torch.tensor([[0.8, 0.2, 1.0]] * len(self.network.stages)))
+
+    def forward(self, evidence: Evidence, colour: Tensor) -> Estimate:
+        x, memory = self.network.begin(evidence, colour)
+        for stage, (delta_beta, delta_gamma, delta) in zip(self.network.stages, self.steps):
+            z, memory = stage.recover(x, memory)  # Eq. 15
+            Sz = stage.nlar(z, memory)  # Eq. 9
+            F = stage.consistency(x, memory)  # the learned gradient of |y - Ax|^2
+            x = (1 - delta_beta - delta_gamma) * x + delta_beta * Sz + delta_gamma * z - delta * F  # Eq. 17
+            x = stage.hand_over(x, memory)
+        return Estimate(x, self.network.certainty(memory))

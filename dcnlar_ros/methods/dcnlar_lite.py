@@ -1,0 +1,26 @@
+"""DC-NLAR's modules for real time. Recovery and auto-regression are those of a pyramid level."""
+
+from __future__ import annotations
+
+from torch import Tensor
+
+from dcnlar_ros.methods.layers import Head
+from dcnlar_ros.methods.pyramid import Level, Memory, Pyramid, Widths
+
+WIDTHS = Widths(colour=4, encoder=(32, 32, 64, 96, 96), decoder=(16, 32, 48, 64))
+
+
+class LiteStage(Level):
+    def __init__(self, level: int, widths: Widths) -> None:
+        super().__init__(level, widths)
+        self.trust = Head(widths.decoder[level], [-3])
+
+    def consistency(self, x: Tensor, memory: Memory) -> Tensor:
+        """The gradient of |y - Ax|^2, where A is a learned trust in each reading."""
+        y, measured = self.readings(memory)
+        return self.trust(memory.features).sigmoid() * measured * (x - y)
+
+
+class LiteModules(Pyramid):
+    def __init__(self) -> None:
+        super().__init__(WIDTHS, LiteStage)

@@ -1,0 +1,90 @@
+"""DC-NLAR's modules as section 3.3 of the paper gives them, all at full size. Needs a GPU to train."""
+
+from __future__ import annotations
+
+from itertools import pairwise
+from typing import NamedTuple
+
+import torch
+from torch import Tensor, nn
+from torch.nn import functional as F
+
+from dcnlar_ros.methods.evidence import Evidence
+from dcnlar_ros.methods.layers import blend, neighbours
+
+STAGES = 4
+UNET_WIDTHS = (64, 128, 256, 512, 1024, 2048)
+PATCH = [(dy, dx) for dy in range(-3, 4) for dx in range(-3, 4)]  # p = 7, the best of Table 4
+EMBEDDING = 16
+
+
+class Memory(NamedTuple):
+    y: Tensor
+    colour: Tensor
+    certainty: Tensor  # the U-Net's second channel
+
+
+def _layer(inputs: int, outputs: int, stride: int = 1) -> nn.Sequential:
+    convolution = nn.Conv2d(inputs, outputs, 3, stride, 1, bias=False)
+    return nn.Sequential(convolution, nn.BatchNorm2d(outputs), nn.ReLU(inplace=True))
+
+
+class UNet(nn.Module):
+    def __init__(self, inputs: int, outputs: int) -> None:
+        super().__init__()
+        pairs = list(pairwise(UNET_WIDTHS))
+        self.first = _layer(inputs, UNET_WIDTHS[0])
+        self.down = nn.ModuleList(_layer(fine, coarse, stride=2) for fine, coarse in pairs)
+        self.up = nn.ModuleList(_layer(coarse, fine) for fine, coarse in reversed(pairs))
+        self.last = nn.Conv2d(UNET_WIDTHS[0], outputs, 3, padding=1)
+
+    def forward(self, image: Tensor) -> Tensor:
+        skips = [self.first(image)]
+        for layer in self.down:
+            skips.append(layer(skips[-1]))
+        features = skips.pop()
+        for layer, skip in zip(self.up, reversed(skips)):
+            features = skip + layer(F.interpolate(features, skip.shape[-2:]))
+        return self.last(features).float()
+
+
+class PaperStage(nn.Module):
+    def __init__(self) -> None:
+        super().__init__()
+        self.unet = UNet(5, 2)
+        self.theta, self.phi = (nn.Conv2d(1, EMBEDDING, 3, padding=1) for _ in range(2))
+        self.g, self.out = (nn.Conv2d(1, 1, 1) for _ in range(2))
+        # A gradient has a sign, so the last layer has no ReLU.
+        self.dc = nn.Sequential(_layer(2, 32), _layer(32, 32), _layer(32, 32), nn.Conv2d(32, 1, 3, padding=1))
+        for last in (self.unet.last, self.out, self.dc[-1]):  # an untrained stage changes nothing
+            for parameter in last.parameters():
+                nn.init.zeros_(parameter)
+
+    def recover(self, x: Tensor, memory: Memory) -> tuple[Tensor, Memory]:
+        change, certainty = self.unet(torch.cat([x, memory.colour], 1)).chunk(2, 1)
+        return x + change, memory._replace(certainty=certainty)
+
+    def nlar(self, z: Tensor, memory: Memory) -> Tensor:
+        """Eq. 9 with the embedded Gaussian of Eq. 10, and the skip connection of Fig. 4."""
+        theta = self.theta(z)
+        log_f = torch.stack([(theta * phi).sum(1) for phi in neighbours(self.phi(z), PATCH)], 1)
+        return z + self.out(blend(neighbours(self.g(z), PATCH), log_f))
+
+    def consistency(self, x: Tensor, memory: Memory) -> Tensor:
+        return self.dc(torch.cat([x, memory.y], 1)).float()
+
+    def hand_over(self, x: Tensor, memory: Memory) -> Tensor:
+        return x
+
+
+class PaperModules(nn.Module):
+    def __init__(self) -> None:
+        super().__init__()
+        self.stages = nn.ModuleList(PaperStage() for _ in range(STAGES))
+
+    def begin(self, evidence: Evidence, colour: Tensor) -> tuple[Tensor, Memory]:
+        y = evidence.rough * evidence.measured
+        return evidence.rough, Memory(y, colour, torch.zeros_like(y))
+
+    def certainty(self, memory: Memory) -> Tensor:
+        return memory.certainty

@@ -1,0 +1,73 @@
+"""What the readings say before any network runs: normalised depth and a rough fill."""
+
+from __future__ import annotations
+
+from typing import NamedTuple
+
+import torch
+from torch import Tensor
+
+from dcnlar_ros.methods.grid import reduce_mean
+
+# A reading's weight falls by e every _FALL_OFF cells, then levels off between exp(+-_RANGE / 2)
+# per axis, so that the product of the two axes always fits in float32.
+_FALL_OFF = 0.8
+_RANGE = 72.0
+
+
+class Evidence(NamedTuple):
+    """Depth is log depth less `centre` throughout, which makes every method scale-free."""
+
+    rough: Tensor  # Bx1xHxW: the readings, and in holes a blend of the nearest ones
+    measured: Tensor  # Bx1xHxW: 1 at readings, 0 in holes
+    gap: Tensor  # Bx1xHxW: 0 at readings; in holes, grows with the distance from one
+    sides: Tensor  # Bx4, half size: the nearest readings to the left, right, top and bottom
+    centre: Tensor  # Bx1x1x1: the mean log depth
+
+
+def gather_evidence(depth: Tensor) -> Evidence:
+    """From Bx1xHxW depth in any unit, with 0 in holes.
+
+    A fill is a weighted mean of all readings. The weight is a product over the two axes,
+    so it takes two matrix products: no search, no loop and no shape that depends on the data.
+    """
+    height, width = depth.shape[-2:]
+    has_reading = depth > 0
+    measured = has_reading.float()
+    log_depth = torch.where(has_reading, depth, 1.0).log()
+    centre = log_depth.sum((2, 3), keepdim=True) / measured.sum((2, 3), keepdim=True).clamp(min=1)
+    readings = torch.cat([(log_depth - centre) * measured, measured], 1)
+
+    rows, columns = _weights(height, depth.device), _weights(width, depth.device)
+    fill, weight = _mean(rows @ readings @ columns)
+    distance = (_RANGE - weight.log()).clamp(min=0) * _FALL_OFF
+    gap = (1 - measured) * (0.5 + distance.log1p() / 2)
+
+    half = reduce_mean(readings, 2)
+    rows, columns = rows[::2, ::2], columns[::2, ::2]
+    blended_rows, blended_columns = rows @ half, half @ columns
+    sides = [blended_rows @ side for side in _one_sided(columns)]
+    sides += [side.T @ blended_columns for side in _one_sided(rows)]
+    return Evidence(
+        rough=torch.where(has_reading, readings[:, :1], fill),
+        measured=measured,
+        gap=gap,
+        sides=torch.cat([_mean(side)[0] for side in sides], 1),
+        centre=centre,
+    )
+
+
+def _weights(length: int, device: torch.device) -> Tensor:
+    position = torch.arange(length, dtype=torch.float32, device=device) / (_FALL_OFF * _RANGE)
+    return torch.exp(_RANGE * (0.5 - torch.tanh((position[:, None] - position).abs())))
+
+
+def _one_sided(weights: Tensor) -> tuple[Tensor, Tensor]:
+    """Weights that see only what comes before a cell, and only what comes after it."""
+    least = weights[0, -1]
+    return weights.triu().clamp(min=least), weights.tril().clamp(min=least)
+
+
+def _mean(sums: Tensor) -> tuple[Tensor, Tensor]:
+    weight = sums[:, 1:].clamp(min=1e-36)  # a grid with no reading at all fills with 0
+    return sums[:, :1] / weight, weight

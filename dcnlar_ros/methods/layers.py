@@ -1,0 +1,142 @@
+"""Building blocks of the real-time presets. Features may be of low precision; depth never is."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+import torch
+from torch import Tensor, nn
+from torch.nn import functional as F
+
+from dcnlar_ros.methods.evidence import Evidence
+
+Offsets = Sequence[tuple[int, int]]
+
+
+def ring(radius: int) -> list[tuple[int, int]]:
+    return [(dy * radius, dx * radius) for dy in (-1, 0, 1) for dx in (-1, 0, 1) if dy or dx]
+
+
+CORNERS = [(0, 0), (0, 1), (1, 0), (1, 1)]
+
+
+def neighbours(image: Tensor, offsets: Offsets) -> list[Tensor]:
+    """The image shifted by each offset, with its border repeated."""
+    height, width = image.shape[-2:]
+    reach = max(max(abs(dy), abs(dx)) for dy, dx in offsets)
+    padded = F.pad(image, (reach,) * 4, mode="replicate")
+    return [padded[..., reach + dy : reach + dy + height, reach + dx : reach + dx + width] for dy, dx in offsets]
+
+
+def blend(candidates: Sequence[Tensor], scores: Tensor) -> Tensor:
+    """A softmax-weighted mean of depths: the network chooses among them, it does not make them up."""
+    weights = _weights(scores)
+    return (weights * torch.cat(list(candidates), 1)).sum(1, keepdim=True) / weights.sum(1, keepdim=True)
+
+
+def _weights(scores: Tensor) -> Tensor:
+    """A softmax before its division, which is cheaper done once on the sum."""
+    return (scores - scores.detach().amax(1, keepdim=True)).exp_()
+
+
+def compand(difference: Tensor) -> Tensor:
+    """Brings a gentle slope and a jump between surfaces into one range."""
+    return 3 * difference * torch.rsqrt(difference.abs() + 0.005)
+
+
+def slopes(x: Tensor) -> Tensor:
+    return torch.cat(neighbours(x, [(0, 1), (1, 0)]), 1) - x
+
+
+def conv(inputs: int, outputs: int, size: int = 3, stride: int = 1, gain: float = 1.0) -> nn.Conv2d:
+    layer = nn.Conv2d(inputs, outputs, size, stride, size // 2)
+    nn.init.normal_(layer.weight, std=gain * (2 / (inputs * size**2)) ** 0.5)
+    nn.init.zeros_(layer.bias)  # type: ignore[arg-type]
+    return layer
+
+
+def as_features(*planes: Tensor) -> Tensor:
+    """Convolutions are fastest with channels last."""
+    return torch.cat(planes, 1).contiguous(memory_format=torch.channels_last)
+
+
+class Head(nn.Module):
+    """Features to float32 planes, the layout in which arithmetic on depth is fastest."""
+
+    def __init__(self, inputs: int, start: Sequence[float]) -> None:
+        """`start` is about what each output gives before training."""
+        super().__init__()
+        self.linear = nn.Linear(inputs, len(start))
+        self.linear.bias.data = torch.tensor(start, dtype=torch.float32)
+        nn.init.normal_(self.linear.weight, std=0.01)
+
+    def forward(self, features: Tensor) -> Tensor:
+        weight = self.linear.weight.expand(features.shape[0], -1, -1)
+        planes = torch.baddbmm(self.linear.bias[:, None], weight, features.flatten(2))
+        return planes.float().unflatten(2, features.shape[2:])
+
+
+class Residual(nn.Module):
+    def __init__(self, width: int) -> None:
+        super().__init__()
+        self.conv = conv(width, width, gain=0.3)
+
+    def forward(self, features: Tensor) -> Tensor:
+        return F.relu(features + self.conv(features), inplace=True)
+
+
+class Encoder(nn.Module):
+    """Reads the evidence, and the colour if any, once. Each level halves the size."""
+
+    def __init__(self, colour_channels: int, widths: Sequence[int], depths: Sequence[int]) -> None:
+        super().__init__()
+        self.levels = nn.ModuleList(
+            nn.Sequential(
+                conv(inputs, width, stride=2), nn.ReLU(inplace=True), *(Residual(width) for _ in range(depth))
+            )
+            for inputs, width, depth in zip([4 + colour_channels, *widths], widths, depths)
+        )
+
+    def forward(self, evidence: Evidence, *colour: Tensor) -> list[Tensor]:
+        pyramid = [as_features(2 * evidence.rough, evidence.gap, compand(slopes(evidence.rough)), *colour)]
+        for level in self.levels:
+            pyramid.append(level(pyramid[-1]))
+        return pyramid[1:]
+
+
+class Decoder(nn.Module):
+    """One step up a U-Net, which also sees how the current estimate sits among its candidates."""
+
+    def __init__(self, coarser: int, skip: int, state: int, width: int, depth: int) -> None:
+        super().__init__()
+        self.coarser = conv(coarser, skip, 1, gain=0.5)
+        self.state = conv(state, skip, 1, gain=0.5)
+        self.body = nn.Sequential(conv(skip, width), nn.ReLU(inplace=True), *(Residual(width) for _ in range(depth)))
+
+    def forward(self, coarser: Tensor, skip: Tensor, state: Tensor) -> Tensor:
+        height, width = skip.shape[-2:]
+        context = F.interpolate(self.coarser(coarser), scale_factor=2.0)[..., :height, :width]
+        return self.body(F.relu(self.state(state) + skip + context, inplace=True))
+
+
+class Upsampler(nn.Module):
+    """Doubles the size and keeps edges: a new cell blends the four old ones around it and its own rough fill."""
+
+    def __init__(self, width: int) -> None:
+        super().__init__()
+        nearly_bilinear = [
+            -2 * (abs(dy - row / 2) + abs(dx - column / 2)) for dy, dx in [*CORNERS, (1, 1)] for row, column in CORNERS
+        ]
+        self.scores = Head(width, nearly_bilinear)
+
+    def forward(self, x: Tensor, features: Tensor, rough: Tensor) -> Tensor:
+        weights = _weights(self.scores(features).unflatten(1, (-1, 4)))
+        coarse, own = weights.split([len(CORNERS), 1], 1)
+        total = weights.sum(1)
+        blended = (coarse * torch.stack(neighbours(x, CORNERS), 1)).sum(1)
+        return unfold_cells(blended / total, rough) + unfold_cells(own.squeeze(1) / total, rough) * rough
+
+
+def unfold_cells(planes: Tensor, like: Tensor) -> Tensor:
+    """Four planes to one of twice the size, cut to the size of `like`."""
+    return F.pixel_shuffle(planes, 2)[..., : like.shape[-2], : like.shape[-1]]

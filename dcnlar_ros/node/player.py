@@ -1,0 +1,60 @@
+"""Publishes a recording as a live camera would."""
+
+from __future__ import annotations
+
+import time
+from collections.abc import Callable, Iterable, Mapping
+
+from rclpy.duration import Duration
+from rclpy.exceptions import InvalidTopicNameException
+from rclpy.node import Node
+
+from dcnlar_ros.camera.messages import SECOND, Entry, Header, Message, stamp_of
+from dcnlar_ros.node.conversions import TYPES, to_ros
+
+
+class Player(Node):
+    def __init__(self, name: str, topics: Mapping[str, str], namespace: str | None = None) -> None:
+        super().__init__(name, namespace=namespace)
+        self._kinds, self._outputs = topics, {}
+        for topic, kind in topics.items():
+            try:
+                self._outputs[topic] = self.create_publisher(TYPES[kind], topic, 10)
+            except InvalidTopicNameException:
+                self.get_logger().warning(f"Leaving out {topic!r}, which is not a valid ROS 2 topic name.")
+        self.topics = list(self._outputs)
+
+    def wait_until_delivered(self) -> None:
+        for publisher in self._outputs.values():
+            publisher.wait_for_all_acked(Duration(seconds=1))
+
+    def wait_for_listener(self, seconds: float) -> bool:
+        """What is sent before discovery has finished is lost, which a short recording cannot afford."""
+        deadline = time.monotonic() + seconds
+        while not any(publisher.get_subscription_count() for publisher in self._outputs.values()):
+            if time.monotonic() > deadline:
+                return False
+            time.sleep(0.05)
+        time.sleep(0.5)  # for its other subscriptions
+        return True
+
+    def play(
+        self,
+        entries: Iterable[Entry],
+        rate: float = 1.0,
+        restamp: bool = False,
+        sent: Callable[[str, Message], None] = lambda topic, message: None,
+    ) -> None:
+        """`restamp` moves the stamps to the present, keeping the offsets between the streams."""
+        first = None
+        for entry in entries:
+            if first is None:
+                first, started, wall_start = entry, time.monotonic(), time.time_ns()
+            message = to_ros(entry.message, self._kinds[entry.topic])
+            if restamp:
+                stamp = wall_start + int((stamp_of(entry.message) - stamp_of(first.message)) / rate)
+                moved = Header.at(max(stamp, 0), "").stamp
+                message.header.stamp.sec, message.header.stamp.nanosec = moved.sec, moved.nanosec
+            time.sleep(max(0, started + (entry.time - first.time) / SECOND / rate - time.monotonic()))
+            sent(entry.topic, message)
+            self._outputs[entry.topic].publish(message)

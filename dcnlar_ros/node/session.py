@@ -1,0 +1,41 @@
+"""Starts, spins and stops rclpy, leaving signals to the caller."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+
+from dcnlar_ros.errors import InputError
+
+try:
+    import rclpy
+except ModuleNotFoundError as error:
+    raise InputError(
+        "This needs ROS 2, and rclpy is missing. Source a ROS install, or run `pip install '.[ros]'` in a checkout."
+    ) from error
+from rclpy.executors import SingleThreadedExecutor
+from rclpy.node import Node
+from rclpy.signals import SignalHandlerOptions
+
+
+@contextmanager
+def ros_session(arguments: list[str]) -> Iterator[None]:
+    try:
+        rclpy.init(args=arguments, signal_handler_options=SignalHandlerOptions.NO)
+    except RuntimeError as error:
+        raise InputError(f"ROS could not start. Check the arguments and the parameters file: {error}") from error
+    try:
+        yield
+    finally:
+        rclpy.try_shutdown()
+
+
+def spin_until(node: Node, done: Callable[[], bool]) -> None:
+    executor = SingleThreadedExecutor()
+    executor.add_node(node)
+    try:
+        while not done():
+            executor.spin_once(timeout_sec=0.1)
+    finally:
+        executor.remove_node(node)
+        executor.shutdown()

@@ -1,0 +1,31 @@
+"""What a bag and a folder have in common."""
+
+from __future__ import annotations
+
+from collections.abc import Collection, Iterator
+from pathlib import Path
+from typing import Protocol
+
+from dcnlar_ros.camera.messages import Entry, Message
+from dcnlar_ros.camera.topics import Camera
+from dcnlar_ros.settings import Settings
+
+
+class Recording(Protocol):
+    path: Path
+    topics: dict[str, str]  # each image and CameraInfo topic, and its type
+    depth_scale: float | None  # metres per 16-bit unit, if the recording says
+    is_video: bool  # or else a set of unrelated frames
+    has_truth: bool
+    span: tuple[int, int]  # its first and last time
+    corrupt: int  # how many messages `read` has left out
+
+    def camera(self, settings: Settings) -> Camera: ...
+
+    def count(self, topic: str) -> int: ...
+
+    def read(self, topics: Collection[str], start: int | None = None) -> Iterator[Entry]:
+        """In order of time."""
+
+    def truth(self, stamp: int) -> Message:
+        """The true depth image for the depth frame with this stamp, if `has_truth`."""

@@ -1,0 +1,1 @@
+"""Runs a torch module on the CPU or on CUDA."""

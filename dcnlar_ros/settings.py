@@ -1,0 +1,78 @@
+"""The node's parameters. The launch file and the command line take theirs from here too."""
+
+from __future__ import annotations
+
+import math
+from dataclasses import dataclass, field, fields
+from pathlib import Path
+from typing import Any
+
+import yaml
+
+from dcnlar_ros.camera.topics import DRIVERS
+from dcnlar_ros.errors import InputError
+
+NODE_NAME = "depth_completion"
+
+
+def _setting(default: Any, about: str, **limits: Any) -> Any:
+    return field(default=default, metadata={"about": about, **limits})
+
+
+@dataclass(frozen=True)
+class Settings:
+    camera: str = _setting("auto", "The driver whose topic names to look for.", choices=("auto", *DRIVERS))
+    color_topic: str = _setting("", "The colour image topic. Empty: find it.")
+    depth_topic: str = _setting("", "The depth image topic. Empty: find it.")
+    camera_info_topic: str = _setting("", "The depth image's CameraInfo topic. Empty: the one beside it.")
+    method: str = _setting("auto", "auto is DC-NLAR with colour and SBI without.", choices=("auto", "dcnlar", "sbi"))
+    device: str = _setting("auto", "auto takes CUDA when it is there.", choices=("auto", "cpu", "cuda"))
+    weights: str = _setting("", "A .safetensors file that replaces the shipped weights of its method.")
+    depth_scale: float = _setting(0.001, "Metres per unit of 16-bit depth.", range=(1e-9, 1e3))
+    trust_threshold: float = _setting(0.9, "The least confidence of a trusted estimate.", range=(0.0, 1.0))
+    max_stamp_gap: float = _setting(0.05, "Seconds by which paired stamps may differ.", range=(0.0, math.inf))
+    threads: int = _setting(2, "CPU threads for inference.", range=(1, 1024))
+
+    def __post_init__(self) -> None:
+        for each in fields(self):
+            value, kind = getattr(self, each.name), type(each.default)
+            if type(value) is not kind and (type(value), kind) != (int, float):
+                raise InputError(f"{each.name} is {value!r}. Give a value of the same type as {each.default!r}.")
+            if value not in each.metadata.get("choices", [value]):
+                raise InputError(f"{each.name} is {value!r}. Choose one of: {', '.join(each.metadata['choices'])}.")
+            least, most = each.metadata.get("range", (value, value))
+            if not least <= value <= most:
+                raise InputError(f"{each.name} is {value!r}. Give a value from {least:g} to {most:g}.")
+
+
+def read_params_file(path: Path) -> dict[str, Any]:
+    """The node's settings in a ROS 2 parameters file. Its own name wins over wildcards."""
+    try:
+        tree = yaml.load(path.read_bytes(), yaml.BaseLoader)  # all text: each setting has its own type
+    except (OSError, yaml.YAMLError) as error:
+        raise InputError(f"Cannot read the parameters file {path}: {error}") from error
+    sections = [(name, values) for name, values in _sections(tree, "") if name in ("**", "*", NODE_NAME)]
+    if not sections:
+        raise InputError(
+            f"{path} sets nothing for this node. Start it with `/**:` and, under that, `ros__parameters:`."
+        )
+    given = {
+        key: text for _, values in sorted(sections, key=lambda s: s[0] == NODE_NAME) for key, text in values.items()
+    }
+    settings = {}
+    for each in fields(Settings):
+        if each.name in given:
+            try:
+                settings[each.name] = type(each.default)(given[each.name])
+            except (TypeError, ValueError) as error:
+                raise InputError(f"{path} sets {each.name} to {given[each.name]!r}. Give a number.") from error
+    return settings
+
+
+def _sections(tree: Any, name: str) -> list[tuple[str, dict[str, Any]]]:
+    """Each `ros__parameters` mapping, with the last part of its node's name."""
+    if not isinstance(tree, dict):
+        return []
+    if isinstance(tree.get("ros__parameters"), dict):
+        return [(name.rpartition("/")[2], tree["ros__parameters"])]
+    return [section for key, branch in tree.items() for section in _sections(branch, key)]

@@ -1,0 +1,1 @@
+"""Generated scenes and sensor faults, for the demo, the tests and training."""

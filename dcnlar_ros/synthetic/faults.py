@@ -1,0 +1,81 @@
+"""How depth cameras fail, applied to exact depth. Sizes suit frames about 320 pixels wide."""
+
+from __future__ import annotations
+
+import cv2
+import numpy as np
+from numpy.random import Generator
+
+from dcnlar_ros.synthetic.textures import smooth_noise
+
+
+def sense(rng: Generator, truth: np.ndarray, rgb: np.ndarray, solid: np.ndarray | None = None) -> np.ndarray:
+    """What a random camera would measure of float32 depth `truth`: 0 where it fails."""
+    depth = _ragged_edges(rng, truth) if rng.random() < 0.6 else truth
+    ragged = smooth_noise(rng, truth.shape, rng.uniform(2, 6))
+    patches = smooth_noise(rng, truth.shape, rng.uniform(8, 50)) + rng.uniform(0, 0.3) * ragged
+    holes = np.zeros(truth.shape, bool)
+    if rng.random() < 0.8:
+        turns = rng.choice(4, p=[0.45, 0.05, 0.4, 0.1])
+        disparity = rng.uniform(4, 30) * float(np.median(depth[::8, ::8])) / depth
+        holes |= np.rot90(shadows(np.rot90(disparity, turns)), -turns)
+    if rng.random() < 0.7:
+        holes |= _rims(rng, depth, ragged + patches)
+    if rng.random() < 0.5:
+        holes |= patches > rng.uniform(0.7, 1.8)
+    if rng.random() < 0.35:  # black things absorb the projector's light, and shiny ones glare
+        grey = cv2.blur(cv2.cvtColor(rgb, cv2.COLOR_RGB2GRAY), (3, 3)) + 3 * ragged + 6 * patches
+        grey *= rng.choice([1, -1], p=[0.8, 0.2])
+        holes |= grey < np.percentile(grey[::4, ::4], rng.uniform(2, 18))
+    if solid is not None and rng.random() < 0.4:
+        holes |= (rng.random(solid.max() + 1) < 0.12)[solid] & (patches < rng.uniform(0, 2))
+    if rng.random() < 0.06:  # the end of the range
+        holes |= depth * (1 + 0.02 * ragged) > np.percentile(depth[::4, ::4], rng.uniform(70, 98))
+    if rng.random() < 0.35:
+        holes |= _margins(rng, ragged)
+    return np.where(holes, np.float32(0), _noisy(rng, depth))
+
+
+def shadows(disparity: np.ndarray) -> np.ndarray:
+    """The pixels that a projector or second camera on the right cannot see."""
+    column = np.arange(disparity.shape[1], dtype=np.float32) - disparity
+    return column > np.minimum.accumulate(column[:, ::-1], axis=1)[:, ::-1] + 0.25
+
+
+def _ragged_edges(rng: Generator, depth: np.ndarray) -> np.ndarray:
+    """Matching windows move edges about, and make near things fatter."""
+    if rng.random() < 0.4:
+        depth = cv2.erode(depth, np.ones(rng.integers(1, 4, 2), np.uint8))
+    shift = rng.uniform(0.2, 0.9) * smooth_noise(rng, (*depth.shape, 2), rng.uniform(3, 10))
+    shift[..., 0] += np.arange(depth.shape[1], dtype=np.float32)
+    shift[..., 1] += np.arange(depth.shape[0], dtype=np.float32)[:, None]
+    return cv2.remap(depth, shift[..., 0], shift[..., 1], cv2.INTER_NEAREST, borderMode=cv2.BORDER_REPLICATE)
+
+
+def _rims(rng: Generator, depth: np.ndarray, noise: np.ndarray) -> np.ndarray:
+    """Uneven bands along edges and on steep surfaces."""
+    jump = cv2.morphologyEx(np.log(depth), cv2.MORPH_GRADIENT, np.ones((2, 2), np.uint8))
+    smooth = (jump < rng.uniform(0.02, 0.15)).astype(np.uint8)
+    return cv2.distanceTransform(smooth, cv2.DIST_L2, 3) < rng.uniform(0, 2.5) + rng.uniform(0.3, 1.5) * noise
+
+
+def _margins(rng: Generator, ragged: np.ndarray) -> np.ndarray:
+    """Aligned depth covers less than the colour image does."""
+    height, width = ragged.shape
+    top, bottom, left, right = rng.uniform(0, 28, 4) * (rng.random(4) < 0.6) - 2
+    rows, columns = np.arange(height, dtype=np.float32), np.arange(width, dtype=np.float32)
+    inside = np.minimum(
+        np.minimum(rows - top, height - bottom - rows)[:, None], np.minimum(columns - left, width - right - columns)
+    )
+    return inside < rng.uniform(0, 1) * ragged
+
+
+def _noisy(rng: Generator, depth: np.ndarray) -> np.ndarray:
+    depth = depth * (1 + 0.008 * rng.random() ** 3 * smooth_noise(rng, depth.shape, rng.uniform(1.5, 8)))
+    if rng.random() < 0.3:  # disparity comes in steps
+        steps = rng.uniform(100, 400) * float(depth.mean())
+        depth = steps / np.rint(steps / depth).clip(min=1)
+    if rng.random() < 0.15:  # stray matches
+        for row, column in rng.integers(0, depth.shape, (rng.integers(1, 30), 2)):
+            depth[row : row + rng.integers(1, 4), column : column + rng.integers(1, 4)] *= np.exp(rng.normal(0, 0.6))
+    return depth

@@ -1,0 +1,1 @@
+"""Data, losses and the loop that make the weights. Runs from a checkout."""
