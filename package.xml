@@ -7,7 +7,7 @@
   <maintainer email="maintainers@example.com">dcnlar_ros maintainers</maintainer>
   <license>Apache-2.0</license>
 
-  <!-- torch, safetensors and rosbags have no apt package: see requirements/pip-only.txt. -->
+  <!-- torch, safetensors and rosbags have no apt package: `make venv` installs them. -->
   <exec_depend>diagnostic_msgs</exec_depend>
   <exec_depend>launch</exec_depend>
   <exec_depend>launch_ros</exec_depend>

@@ -1,8 +1,15 @@
 from glob import glob
+from pathlib import Path
 
 from setuptools import find_packages, setup
 
 NAME = "dcnlar_ros"
+
+
+def requirements(name: str) -> list[str]:
+    lines = (Path(__file__).resolve().parent / "requirements" / f"{name}.txt").read_text().splitlines()
+    return [line for line in lines if not line.startswith("#")]
+
 
 setup(
     name=NAME,
@@ -11,30 +18,19 @@ setup(
     license="Apache-2.0",
     python_requires=">=3.10",
     packages=find_packages(include=[NAME, f"{NAME}.*"]),
-    package_data={NAME: ["py.typed", "methods/shipped/*.safetensors", "evaluation/report.html"]},
+    package_data={NAME: ["py.typed", "methods/shipped/*.safetensors", "evaluation/report.html", "node/fastdds.xml"]},
     data_files=[
         ("share/ament_index/resource_index/packages", [f"resource/{NAME}"]),
         (f"share/{NAME}", ["package.xml"]),
         (f"share/{NAME}/launch", glob("launch/*.launch.py")),
         (f"share/{NAME}/config", glob("config/*")),
     ],
-    install_requires=[
-        "jinja2",
-        "numpy>=1.21",
-        "opencv-contrib-python-headless>=4.5",
-        "pillow",
-        "pyyaml",
-        "rosbags>=0.11.9,<0.12",
-        "safetensors>=0.4",
-        "torch>=2.1",
-        "tqdm",
-    ],
+    install_requires=[*requirements("base"), "opencv-contrib-python-headless>=4.5"],
     extras_require={
         # Community builds of ROS 2 Kilted, for machines without a ROS install.
         "ros": ["ros-rclpy[fastrtps]==9.1.2", "ros-sensor-msgs==5.5.1", "ros-diagnostic-msgs==5.5.1"],
         "realsense": ["pyrealsense2"],
-        "test": ["hypothesis", "onnx", "onnxscript", "playwright", "pytest"],
-        "lint": ["mypy==2.5.0", "ruff==0.17.8", "types-PyYAML", "types-tqdm"],
+        "benchmarks": ["phasepack", "scipy"],
     },
     entry_points={
         "console_scripts": [

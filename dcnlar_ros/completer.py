@@ -12,7 +12,7 @@ import numpy as np
 from dcnlar_ros.camera.depth import MILLIMETRE, as_readings, check_size, distances, is_hole, without
 from dcnlar_ros.errors import InputError
 from dcnlar_ros.methods.frame import FrameModel
-from dcnlar_ros.methods.weights import METHODS, load_weights, shipped
+from dcnlar_ros.methods.weights import METHODS, load_weights
 from dcnlar_ros.runtime.device import choose_device
 from dcnlar_ros.runtime.eager import EagerRunner
 
@@ -71,7 +71,7 @@ class Completer:
                     f"Choose the method {model.name} or auto, or other weights."
                 )
             models[model.name] = model
-        models |= {name: load_weights(shipped(name))[0] for name in needed if name not in models}
+        models |= {name: load_weights(f"{name}-lite")[0] for name in needed if name not in models}
         self._runners = {name: EagerRunner(FrameModel(model), self.device) for name, model in models.items()}
 
     @property

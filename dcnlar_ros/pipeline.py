@@ -139,7 +139,7 @@ class Pipeline:
         )
 
     def warm_up(self) -> None:
-        """The first call of each method loads kernels and claims memory."""
+        """The first call of each method loads its kernels."""
         depth = np.tile(np.arange(640, dtype=np.uint16), (480, 1))
         for rgb in (None, np.zeros((480, 640, 3), np.uint8)):
             self.completer(depth, rgb)

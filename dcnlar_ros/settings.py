@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 from dataclasses import dataclass, field, fields
+from difflib import get_close_matches
 from pathlib import Path
 from typing import Any
 
@@ -59,13 +60,16 @@ def read_params_file(path: Path) -> dict[str, Any]:
     given = {
         key: text for _, values in sorted(sections, key=lambda s: s[0] == NODE_NAME) for key, text in values.items()
     }
+    names = [each.name for each in fields(Settings)]
+    for key in given.keys() - names:  # other nodes' parameters may stand under a wildcard, but a typo must not pass
+        for meant in get_close_matches(key.lower(), names, 1, cutoff=0.9):
+            raise InputError(f"{path} sets {key}, which the node does not have. Did you mean {meant}?")
     settings = {}
-    for each in fields(Settings):
-        if each.name in given:
-            try:
-                settings[each.name] = type(each.default)(given[each.name])
-            except (TypeError, ValueError) as error:
-                raise InputError(f"{path} sets {each.name} to {given[each.name]!r}. Give a number.") from error
+    for name in given.keys() & names:
+        try:
+            settings[name] = type(getattr(Settings, name))(given[name])
+        except (TypeError, ValueError) as error:
+            raise InputError(f"{path} sets {name} to {given[name]!r}. Give a number.") from error
     return settings
 
 

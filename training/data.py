@@ -5,9 +5,9 @@ from __future__ import annotations
 from pathlib import Path
 from typing import NamedTuple
 
-import cv2
 import numpy as np
 
+from dcnlar_ros.camera.compressed import read_colour, read_depth
 from dcnlar_ros.errors import InputError
 
 # Scenes of sensors/ that validate. Neither they nor SUN's, which are scored, lend training a mask.
@@ -24,10 +24,7 @@ def read_frames(folder: Path, depth_folder: str, prefixes: tuple[str, ...] = (""
     if not paths:
         raise InputError(f"{folder / depth_folder} holds no frames. Point --data at a folder as in docs/training.md.")
     return [
-        Frame(
-            cv2.cvtColor(cv2.imread(str(folder / "rgb" / f"{path.stem}.jpg")), cv2.COLOR_BGR2RGB),
-            cv2.imread(str(path), cv2.IMREAD_UNCHANGED),
-        )
+        Frame(read_colour((folder / "rgb" / f"{path.stem}.jpg").read_bytes()), read_depth(path.read_bytes()))
         for path in paths
     ]
 
@@ -43,5 +40,5 @@ def read_masks(data: Path) -> list[list[np.ndarray]]:
     cameras: dict[str, list[np.ndarray]] = {}
     for path in sorted((data / "masks").glob("*.png")):
         if not path.name.startswith(VALIDATION_SCENES) and "sunorig" not in path.name:
-            cameras.setdefault(path.name.split("_")[0], []).append(cv2.imread(str(path), cv2.IMREAD_GRAYSCALE) > 127)
+            cameras.setdefault(path.name.split("_")[0], []).append(read_colour(path.read_bytes())[..., 0] > 127)
     return list(cameras.values())

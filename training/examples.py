@@ -12,8 +12,8 @@ import torch
 from numpy.random import Generator
 from torch import Tensor
 
-from dcnlar_ros.synthetic.faults import sense
-from dcnlar_ros.synthetic.textures import smooth_noise
+from dcnlar_ros.synthetic.faults import ragged_edges, sense
+from dcnlar_ros.synthetic.textures import pick, smooth_noise
 from training.data import Frame
 from training.recipes import Recipe
 from training.scenes import GridScene
@@ -95,13 +95,27 @@ class Examples(torch.utils.data.Dataset):
         return Example(truth * ~holes, rgb, truth, holes.astype(np.float32), squared=True)
 
     def stereo(self, rng: Generator, size: Size) -> Example:
-        scene = self.scenes[rng.integers(len(self.scenes))]
+        scene = pick(rng, self.scenes)
         window = _window(rng, scene.truth.shape, size)
         depth, truth, holes = (image[window].astype(np.float32) for image in (scene.matched, scene.truth, scene.holes))
         return Example(depth, scene.rgb[window], truth, holes)
 
+    def hidden(self, rng: Generator, size: Size) -> Example:
+        """A camera's readings stand as the truth, flaws and all, and some are hidden."""
+        readings, rgb, *_ = self.stereo(rng, size)
+        hidden = smooth_noise(rng, size, rng.uniform(5, 25)) > rng.uniform(0.6, 1.5)
+        if self.masks and rng.random() < 0.6:
+            hidden |= self._mask(rng, size)
+        scored = cv2.blur(hidden.astype(np.float32), (3, 3)) * (readings > 0)
+        return Example(readings * ~hidden, rgb, readings.clip(min=1), scored)
+
+    def _mask(self, rng: Generator, size: tuple[int, ...]) -> np.ndarray:
+        camera = pick(rng, self.masks)
+        mask = pick(rng, camera)[:: rng.choice([1, -1])]
+        return mask[_window(rng, mask.shape, size)]
+
     def _real(self, rng: Generator, size: Size) -> tuple[np.ndarray, np.ndarray]:
-        frame = self.nyu[rng.integers(len(self.nyu))]
+        frame = pick(rng, self.nyu)
         full = np.array(frame.depth.shape[::-1])
         crop = np.array(size[::-1])
         zoom = max(np.exp(rng.uniform(-0.25, 0.3)), *(crop / full))
@@ -116,7 +130,7 @@ class Examples(torch.utils.data.Dataset):
         return rgb, truth.astype(np.float32)
 
     def _generated(self, rng: Generator, size: Size) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-        scene = self.scenes[rng.integers(len(self.scenes))]
+        scene = pick(rng, self.scenes)
         window = _window(rng, scene.truth.shape, size)
         return scene.rgb[window], scene.truth[window].astype(np.float32), scene.solid[window]
 
@@ -124,13 +138,13 @@ class Examples(torch.utils.data.Dataset):
         if rng.random() < 0.35:  # real surfaces are not all planes
             scale = rng.uniform(6, 50)
             truth = truth * np.exp(0.004 * scale * rng.random() ** 2 * smooth_noise(rng, truth.shape, scale))
+        if rng.random() < 0.4:  # a camera's edges stray from the colour's, and estimates should join its own
+            truth = ragged_edges(rng, truth)
         depth = sense(rng, truth, rgb, solid)
         if self.masks and rng.random() < 0.3:
-            camera = self.masks[rng.integers(len(self.masks))]
-            mask = camera[rng.integers(len(camera))][:: rng.choice([1, -1])]
-            depth[mask[_window(rng, mask.shape, truth.shape)]] = 0
-        if rng.random() < 0.35:  # calibration and timing leave colour a little off
-            shift = np.column_stack([np.eye(2), rng.normal(0, 1.2, 2)])
+            depth[self._mask(rng, truth.shape)] = 0
+        if rng.random() < 0.5:  # calibration and timing leave colour a little off
+            shift = np.column_stack([np.eye(2), rng.normal(0, rng.uniform(0.5, 3), 2)])
             rgb = cv2.warpAffine(rgb, shift, truth.shape[::-1], borderMode=cv2.BORDER_REPLICATE)
         # A cell with a reading can still hold holes at full size, mostly beside other holes.
         holes = (depth == 0).astype(np.float32)

@@ -27,6 +27,7 @@ class Optimiser:
         loss.backward()
         nn.utils.clip_grad_norm_(self._parameters, 1.0, error_if_nonfinite=True, foreach=True)
         for matrix, kernel in zip(self._matrices, self._kernels):
+            assert kernel.grad is not None
             matrix.grad = _as_matrix(kernel.grad)
         rate = self._learning_rate * min((step + 1) / WARM_UP_STEPS, 1 - step / self._steps)
         for part in self._parts:

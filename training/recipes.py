@@ -17,7 +17,7 @@ class Recipe:
     batches: tuple[tuple[int, int, int], ...] = ((8, 112, 144),) * 3 + ((2, 224, 304),)
     # The share of each kind of example; the names are methods of `Examples`.
     mix: dict[str, float] = field(
-        default_factory=lambda: {"sparse": 0.32, "real": 0.33, "generated": 0.15, "stereo": 0.2}
+        default_factory=lambda: {"sparse": 0.27, "real": 0.38, "generated": 0.16, "stereo": 0.11, "hidden": 0.08}
     )
 
 
@@ -28,7 +28,7 @@ RECIPES = {
         "sbi",
         "lite",
         steps=50_000,
-        mix={"sparse": 0.05, "strokes": 0.1, "real": 0.33, "generated": 0.25, "stereo": 0.27},
+        mix={"sparse": 0.05, "strokes": 0.1, "real": 0.4, "generated": 0.22, "stereo": 0.15, "hidden": 0.08},
     ),
     "sbi-paper": Recipe(
         "sbi",

@@ -19,7 +19,7 @@ import torch
 from dcnlar_ros.completer import Completer
 from dcnlar_ros.errors import InputError
 from dcnlar_ros.methods.method import Method
-from dcnlar_ros.methods.weights import METHODS, load_weights, save_weights, shipped
+from dcnlar_ros.methods.weights import METHODS, load_weights, save_weights
 from dcnlar_ros.runtime.device import DEVICES, choose_device
 from training.checkpoint import load_checkpoint, save_checkpoint
 from training.data import read_masks, read_nyu
@@ -39,7 +39,7 @@ def parse(arguments: list[str]) -> argparse.Namespace:
     add("--recipe", choices=RECIPES, default="dcnlar-lite")
     add("--data", type=Path, default=Path("../shared/data"), help="holds nyu/, sensors/ and masks/")
     add("--out", type=Path, help="the run's folder (default: runs/RECIPE)")
-    add("--init", help="start from a weights file, or from 'shipped'")
+    add("--init", help="start from a weights file, or from the shipped ones of this name")
     add("--steps", type=int, help="the length of the whole run (default: the recipe's)")
     add("--learning-rate", type=float, help="the peak rate (default: the recipe's)")
     add("--minutes", type=float, default=math.inf, help="pause after this long")
@@ -58,7 +58,7 @@ def start_from(recipe: Recipe, init: str | None) -> tuple[Method, list[str]]:
     """The model, and the commands that have shaped it so far."""
     if init is None:
         return METHODS[recipe.method](recipe.preset), []
-    method, metadata = load_weights(shipped(recipe.method, recipe.preset) if init == "shipped" else init)
+    method, metadata = load_weights(init)
     if (method.name, method.preset) != (recipe.method, recipe.preset):
         raise InputError(f"{init} holds {method.name}-{method.preset}. Give that as the --recipe.")
     return method, [metadata.get("command", "")]

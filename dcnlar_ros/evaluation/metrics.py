@@ -29,13 +29,8 @@ def errors(estimate: np.ndarray, truth: np.ndarray) -> Errors:
     estimate, truth = estimate.astype(float), truth.astype(float)
     error = np.abs(estimate - truth)
     within = [(estimate < factor * truth) & (truth < factor * estimate) for factor in 1.25 ** np.arange(1, 4)]
-    return Errors(
-        float(error.mean()),
-        float(np.sqrt((error**2).mean())),
-        float((error / truth).mean()),
-        *(float(each.mean()) for each in within),
-        float(1 - is_right(estimate, truth).mean()),
-    )
+    figures = [error.mean(), np.sqrt((error**2).mean()), (error / truth).mean(), *map(np.mean, within)]
+    return Errors._make(map(float, [*figures, 1 - is_right(estimate, truth).mean()]))
 
 
 def in_mid_air(estimate: np.ndarray, truth: np.ndarray) -> np.ndarray:

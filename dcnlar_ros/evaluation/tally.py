@@ -28,7 +28,7 @@ class Tally:
         self.frames: dict[str, list[float]] = defaultdict(list)
         self._by_distance = np.zeros((2, len(DISTANCES)))
         self._by_confidence = np.zeros((3, _CONFIDENCE_BINS))
-        self._previous_error = np.zeros(0)
+        self._previous_error: np.ndarray = np.zeros(0)
 
     def start_run(self) -> None:
         """The next frame does not follow the last one."""
@@ -43,7 +43,7 @@ class Tally:
         error = np.full(dense.shape, np.nan, np.float32)
         error[trial.scored] = estimate / truth - 1
         figures = errors(estimate, truth)._asdict() | {
-            "mid_air": in_mid_air(dense, trial.truth)[trial.scored].mean(),
+            "mid_air": in_mid_air(dense, np.where(trial.truth > 0, trial.truth, trial.depth))[trial.scored].mean(),
             "flicker": flicker(error, self._previous_error),
             "trusted": np.nan,
             "trusted_right": np.nan,

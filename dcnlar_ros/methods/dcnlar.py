@@ -5,6 +5,8 @@ This file is Algorithm 1. A preset supplies the three modules that it calls.
 
 from __future__ import annotations
 
+from typing import Any
+
 import torch
 from torch import Tensor, nn
 
@@ -21,7 +23,7 @@ class DCNLAR(Method):
 
     def __init__(self, preset: str = "lite") -> None:
         super().__init__(preset)
-        self.network = PRESETS[preset]()
+        self.network: Any = PRESETS[preset]()
         # The paper gives no values for its step sizes, so each stage learns (δβ, δγ, δ).
         self.steps = nn.Parameter(torch.tensor([[0.8, 0.2, 1.0]] * len(self.network.stages)))
 

@@ -50,7 +50,7 @@ class SBI(Method):
 
     def __init__(self, preset: str = "lite") -> None:
         super().__init__(preset)
-        self.prior = PRESETS[preset]()
+        self.prior: Any = PRESETS[preset]()
         self.max_cells = self.prior.max_cells
 
     def forward(self, evidence: Evidence, colour: Tensor) -> Estimate:

@@ -13,8 +13,8 @@ from torch.nn import functional as F
 from dcnlar_ros.methods.evidence import Evidence
 
 MAX_SIGMA = 30 / 255
-SIGMAS = np.geomspace(MAX_SIGMA, 6 / 255, 20).tolist()
-MU = 0.01
+SIGMAS = np.geomspace(MAX_SIGMA, 1 / 255, 24).tolist()
+MU = 1.0
 
 
 class Denoiser(nn.Module):
@@ -65,7 +65,9 @@ class PaperPrior(nn.Module):
     def begin(self, evidence: Evidence) -> tuple[Tensor, Memory]:
         span = span_of(evidence.rough)
         y = evidence.rough / span
-        return y, Memory(evidence, span, y)
+        # A denoiser keeps the edges that it is given, so the holes start blurred.
+        blurred = F.avg_pool2d(y, 7, 1, 3, count_include_pad=False)
+        return torch.where(evidence.measured > 0, y, blurred), Memory(evidence, span, y)
 
     def finish(self, u: Tensor, memory: Memory) -> Tensor:
         return u * memory.span

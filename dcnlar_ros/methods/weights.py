@@ -17,10 +17,7 @@ from dcnlar_ros.methods.sbi import SBI
 
 FORMAT_VERSION = "1"
 METHODS: dict[str, Callable[[str], Method]] = {DCNLAR.name: DCNLAR, SBI.name: SBI}
-
-
-def shipped(method: str, preset: str = "lite") -> Path:
-    return Path(__file__).with_name("shipped") / f"{method}-{preset}.safetensors"
+SHIPPED = {path.stem: path for path in Path(__file__).with_name("shipped").glob("*.safetensors")}
 
 
 def save_weights(method: Method, path: Path, **provenance: str) -> None:
@@ -32,13 +29,16 @@ def save_weights(method: Method, path: Path, **provenance: str) -> None:
 
 
 def load_weights(path: str | os.PathLike[str]) -> tuple[Method, dict[str, str]]:
-    """The method that the file describes, ready to run, and the file's metadata."""
-    path = Path(path).expanduser()
+    """The method that the file describes, ready to run, and the file's metadata.
+
+    The name of a shipped file, such as "sbi-paper", stands for its path.
+    """
+    path = SHIPPED.get(str(path)) or Path(path).expanduser()
 
     def unusable(cause: str) -> InputError:
         return InputError(
             f"Cannot use the weights {path}: {cause}. Give a .safetensors file made by "
-            "`python -m training.train`, or leave the weights unset to use the shipped ones."
+            f"`python -m training.train`, or the name of a shipped one: {', '.join(sorted(SHIPPED))}."
         )
 
     if not path.is_file():

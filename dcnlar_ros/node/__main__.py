@@ -24,7 +24,7 @@ def main() -> int:
             try:
                 spin_until(node, stop.is_set)
             finally:
-                node.destroy_node()
+                node.stop()
     except InputError as error:
         print(f"error: {error}", file=sys.stderr)
         return 1

@@ -41,9 +41,9 @@ class CompletionNode(Node):
         self.get_logger().info(f"Ready: method {settings.method} on {self._worker.pipeline.completer.device}")
         self._inputs.refresh()
 
-    def destroy_node(self) -> None:
+    def stop(self) -> None:
+        """Lets the frame in hand finish while its publishers still exist."""
         self._worker.stop()
-        super().destroy_node()
 
     def _read_settings(self) -> Settings:
         values = {}

@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
+import os
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from pathlib import Path
 
 from dcnlar_ros.errors import InputError
 
@@ -20,6 +22,7 @@ from rclpy.signals import SignalHandlerOptions
 
 @contextmanager
 def ros_session(arguments: list[str]) -> Iterator[None]:
+    _make_room_for_frames()
     try:
         rclpy.init(args=arguments, signal_handler_options=SignalHandlerOptions.NO)
     except RuntimeError as error:
@@ -28,6 +31,14 @@ def ros_session(arguments: list[str]) -> Iterator[None]:
         yield
     finally:
         rclpy.try_shutdown()
+
+
+def _make_room_for_frames() -> None:
+    """Applies our Fast DDS profile to this process, unless the user has one."""
+    old_name, new_name = "FASTRTPS_DEFAULT_PROFILES_FILE", "FASTDDS_DEFAULT_PROFILES_FILE"
+    if not {old_name, new_name, "FASTDDS_BUILTIN_TRANSPORTS"} & os.environ.keys():
+        name = old_name if os.environ.get("ROS_DISTRO") in ("humble", "iron", "jazzy") else new_name
+        os.environ[name] = str(Path(__file__).with_name("fastdds.xml"))
 
 
 def spin_until(node: Node, done: Callable[[], bool]) -> None:

@@ -89,7 +89,8 @@ class Folder:
         """TUM's index: on each line, a time in seconds and a path."""
         if name not in self._children:
             return []
-        index, files = self._children[name], {}
+        index = self._children[name]
+        files: dict[int, Path] = {}
         for number, line in enumerate(index.read_text("utf-8-sig", "replace").splitlines(), 1):
             if not line.strip() or line.lstrip().startswith("#"):
                 continue

@@ -17,5 +17,5 @@ class EagerRunner:
 
     def __call__(self, *arrays: np.ndarray) -> list[np.ndarray]:
         with torch.inference_mode():
-            inputs = [torch.from_numpy(np.require(array, requirements="CW")).to(self._device) for array in arrays]
+            inputs = [torch.from_numpy(np.require(array, requirements=["C", "W"])).to(self._device) for array in arrays]
             return [output.cpu().numpy() for output in self._module(*inputs)]

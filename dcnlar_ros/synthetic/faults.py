@@ -11,19 +11,22 @@ from dcnlar_ros.synthetic.textures import smooth_noise
 
 def sense(rng: Generator, truth: np.ndarray, rgb: np.ndarray, solid: np.ndarray | None = None) -> np.ndarray:
     """What a random camera would measure of float32 depth `truth`: 0 where it fails."""
-    depth = _ragged_edges(rng, truth) if rng.random() < 0.6 else truth
+    depth = ragged_edges(rng, truth) if rng.random() < 0.12 else truth
     ragged = smooth_noise(rng, truth.shape, rng.uniform(2, 6))
     patches = smooth_noise(rng, truth.shape, rng.uniform(8, 50)) + rng.uniform(0, 0.3) * ragged
     holes = np.zeros(truth.shape, bool)
-    if rng.random() < 0.8:
+    if rng.random() < 0.65:
         turns = rng.choice(4, p=[0.45, 0.05, 0.4, 0.1])
-        disparity = rng.uniform(4, 30) * float(np.median(depth[::8, ::8])) / depth
+        disparity = rng.uniform(3, 22) * float(np.median(depth[::8, ::8])) / depth
         holes |= np.rot90(shadows(np.rot90(disparity, turns)), -turns)
     if rng.random() < 0.7:
         holes |= _rims(rng, depth, ragged + patches)
+    if rng.random() < 0.4:  # little light comes back from a surface seen at a grazing angle
+        steepness = cv2.medianBlur(_jumps(depth), 3) * np.exp(0.3 * patches + 0.1 * ragged)
+        holes |= steepness > np.percentile(steepness[::4, ::4], rng.uniform(80, 97))
     if rng.random() < 0.5:
         holes |= patches > rng.uniform(0.7, 1.8)
-    if rng.random() < 0.35:  # black things absorb the projector's light, and shiny ones glare
+    if rng.random() < 0.45:  # black things absorb the projector's light, and shiny ones glare
         grey = cv2.blur(cv2.cvtColor(rgb, cv2.COLOR_RGB2GRAY), (3, 3)) + 3 * ragged + 6 * patches
         grey *= rng.choice([1, -1], p=[0.8, 0.2])
         holes |= grey < np.percentile(grey[::4, ::4], rng.uniform(2, 18))
@@ -42,7 +45,7 @@ def shadows(disparity: np.ndarray) -> np.ndarray:
     return column > np.minimum.accumulate(column[:, ::-1], axis=1)[:, ::-1] + 0.25
 
 
-def _ragged_edges(rng: Generator, depth: np.ndarray) -> np.ndarray:
+def ragged_edges(rng: Generator, depth: np.ndarray) -> np.ndarray:
     """Matching windows move edges about, and make near things fatter."""
     if rng.random() < 0.4:
         depth = cv2.erode(depth, np.ones(rng.integers(1, 4, 2), np.uint8))
@@ -53,10 +56,13 @@ def _ragged_edges(rng: Generator, depth: np.ndarray) -> np.ndarray:
 
 
 def _rims(rng: Generator, depth: np.ndarray, noise: np.ndarray) -> np.ndarray:
-    """Uneven bands along edges and on steep surfaces."""
-    jump = cv2.morphologyEx(np.log(depth), cv2.MORPH_GRADIENT, np.ones((2, 2), np.uint8))
-    smooth = (jump < rng.uniform(0.02, 0.15)).astype(np.uint8)
+    """Uneven bands along edges."""
+    smooth = (_jumps(depth) < rng.uniform(0.02, 0.15)).astype(np.uint8)
     return cv2.distanceTransform(smooth, cv2.DIST_L2, 3) < rng.uniform(0, 2.5) + rng.uniform(0.3, 1.5) * noise
+
+
+def _jumps(depth: np.ndarray) -> np.ndarray:
+    return cv2.morphologyEx(np.log(depth), cv2.MORPH_GRADIENT, np.ones((2, 2), np.uint8))
 
 
 def _margins(rng: Generator, ragged: np.ndarray) -> np.ndarray:

@@ -12,7 +12,7 @@ from numpy.random import Generator
 from numpy.typing import ArrayLike
 
 from dcnlar_ros.synthetic.render import BOX, CYLINDER, ELLIPSOID, Camera, Material, Scene, Shape, Solid
-from dcnlar_ros.synthetic.textures import TILES, random_atlas
+from dcnlar_ros.synthetic.textures import TILES, pick, random_atlas
 
 
 def random_scene(rng: Generator, height: int = 480, width: int = 640, photos: Sequence[np.ndarray] = ()) -> Scene:
@@ -31,7 +31,7 @@ def random_scene(rng: Generator, height: int = 480, width: int = 640, photos: Se
         ahead = rng.uniform(1.4, reach)
         place = np.array([ahead * half_view * rng.uniform(-1, 1), 0, ahead])
         heading = _turn([0, rng.uniform(0, 2 * np.pi), 0])
-        furnish = (_table, _table, _chair, _shelf, _plant, _cabinet)[rng.integers(6)]
+        furnish = pick(rng, (_table, _table, _chair, _shelf, _plant, _cabinet))
         solids += [
             replace(part, centre=place + heading @ part.centre, rotation=heading @ part.rotation)
             for part in furnish(rng)
@@ -39,7 +39,7 @@ def random_scene(rng: Generator, height: int = 480, width: int = 640, photos: Se
     for _ in range(rng.integers(0, 9)):
         ahead = rng.uniform(0.3, 0.9) * reach
         place = camera.position + ahead * tilt @ [*rng.uniform(-half_view, half_view, 2), 1]
-        solids += (_cable, _heap)[rng.integers(2)](rng, place, ahead)
+        solids += pick(rng, (_cable, _heap))(rng, place, ahead)
     light = rng.normal([0, -1, -0.5], 0.6)
     return Scene(solids, random_atlas(rng, photos), light / np.linalg.norm(light), camera)
 
@@ -56,7 +56,7 @@ def _solid(
 
 
 def _any_shape(rng: Generator) -> Shape:
-    return (BOX, BOX, CYLINDER, ELLIPSOID)[rng.integers(4)]
+    return pick(rng, (BOX, BOX, CYLINDER, ELLIPSOID))
 
 
 def _material(rng: Generator) -> Material:
@@ -81,7 +81,7 @@ def _things(rng: Generator, top: float, half_x: float, half_z: float, most: int)
 def _on_legs(rng: Generator, top: float, half_x: float, half_z: float, material: Material) -> Iterator[Solid]:
     thickness, leg = rng.uniform(0.008, 0.035, 2)
     yield _solid(BOX, [0, thickness - top, 0], [half_x, thickness, half_z], material)
-    shape = (BOX, CYLINDER)[rng.integers(2)]
+    shape = pick(rng, (BOX, CYLINDER))
     for x, z in itertools.product((-0.9 * half_x, 0.9 * half_x), (-0.9 * half_z, 0.9 * half_z)):
         yield _solid(shape, [x, (thickness - top) / 2, z], [leg, (top - thickness) / 2, leg], material)
 

@@ -3,12 +3,18 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from typing import TypeVar
 
 import cv2
 import numpy as np
 
 TILE = 256
 TILES = 12
+T = TypeVar("T")
+
+
+def pick(rng: np.random.Generator, items: Sequence[T]) -> T:
+    return items[int(rng.integers(len(items)))]
 
 
 def smooth_noise(rng: np.random.Generator, shape: tuple[int, ...], scale: float) -> np.ndarray:
@@ -21,7 +27,7 @@ def smooth_noise(rng: np.random.Generator, shape: tuple[int, ...], scale: float)
 def random_atlas(rng: np.random.Generator, photos: Sequence[np.ndarray] = ()) -> np.ndarray:
     """A column of square textures, most of them taken from `photos` if there are any."""
     tiles = [
-        cv2.resize(photos[rng.integers(len(photos))], (TILE, TILE)) if photos and rng.random() < 0.8 else _pattern(rng)
+        cv2.resize(pick(rng, photos), (TILE, TILE)) if photos and rng.random() < 0.8 else _pattern(rng)
         for _ in range(TILES)
     ]
     return np.vstack(tiles).astype(np.float32)
@@ -32,6 +38,6 @@ def _pattern(rng: np.random.Generator) -> np.ndarray:
     wave = np.sin(np.arange(TILE) * rng.uniform(0.05, 0.5))
     noise = smooth_noise(rng, (TILE, TILE), rng.uniform(6, 60))
     patterns = (0.5 + noise / 4, noise > 0.5, wave + noise / 4 > 0, np.outer(wave, wave) > 0)
-    share = np.clip(patterns[rng.integers(len(patterns))], 0, 1)[..., None]
+    share = np.clip(pick(rng, patterns), 0, 1)[..., None]
     first, second = rng.uniform(20, 235, (2, 3))
     return share * first + (1 - share) * second

@@ -1,0 +1,39 @@
+PYTHON ?= python3
+BIN := .venv/bin
+INSTALL := $(BIN)/python -m pip install --quiet --constraint .venv/keep.txt
+
+.PHONY: demo test lint venv
+
+demo: venv
+	$(BIN)/dcnlar demo
+
+# ROS's own pytest plugins do not load under a current pytest.
+test: .venv/test.done
+	PYTEST_DISABLE_PLUGIN_AUTOLOAD=1 $(BIN)/python -m pytest
+
+lint: .venv/lint.done
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+
+venv: .venv/package.done
+
+# Beside a sourced ROS, the environment sees the system's packages and keeps their torch, NumPy and OpenCV.
+.venv/package.done: setup.py requirements/base.txt requirements/constraints.txt
+ifdef ROS_DISTRO
+	$(PYTHON) -m venv --system-site-packages .venv
+	$(BIN)/python -m pip list --format=freeze | sed -nE '/^(numpy|torch)==/p' > .venv/keep.txt
+	grep -q '^torch==' .venv/keep.txt || cat requirements/constraints.txt >> .venv/keep.txt
+	$(INSTALL) --requirement requirements/base.txt
+	$(BIN)/python -c 'import cv2' 2>/dev/null || $(INSTALL) opencv-contrib-python-headless
+	$(INSTALL) --no-deps --editable .
+else
+	$(PYTHON) -m venv .venv
+	cp requirements/constraints.txt .venv/keep.txt
+	$(INSTALL) --editable '.[ros]'
+endif
+	touch .venv/COLCON_IGNORE $@
+
+.venv/%.done: requirements/%.txt .venv/package.done
+	$(INSTALL) --requirement $<
+	touch $@

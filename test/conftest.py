@@ -1,0 +1,43 @@
+import os
+from pathlib import Path
+
+import pytest
+from hypothesis import settings
+
+from dcnlar_ros import Completer
+from dcnlar_ros.cli.__main__ import main
+
+settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=25, database=None)
+settings.load_profile("seeded")
+
+# The tests' traffic stays on loopback, in a domain of its own.
+os.environ["ROS_DOMAIN_ID"] = str(30 + os.getpid() % 60)
+os.environ["ROS_AUTOMATIC_DISCOVERY_RANGE"] = "LOCALHOST"
+if os.environ.get("ROS_DISTRO") == "humble":
+    os.environ["ROS_LOCALHOST_ONLY"] = "1"
+
+
+@pytest.fixture(scope="session", params=["dcnlar", "sbi"])
+def completer(request):
+    return Completer(request.param, device="cpu")
+
+
+@pytest.fixture(scope="session")
+def data():
+    path = Path(__file__).resolve().parents[2] / "shared" / "data"
+    if not path.is_dir():
+        pytest.skip("the recorded data sets are not in ../shared/data")
+    return path
+
+
+@pytest.fixture
+def dcnlar(capsys):
+    """Runs the command, checks its exit status, and returns what it printed."""
+
+    def run(*arguments, status=0):
+        result = main([str(each) for each in arguments])
+        printed = capsys.readouterr()
+        assert result == status, printed
+        return printed.err if status else printed.out
+
+    return run

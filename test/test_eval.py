@@ -1,0 +1,103 @@
+import json
+import shutil
+
+import numpy as np
+import pytest
+from samples import box_and_wall, camera_messages, write_bag, write_folder
+
+from dcnlar_ros.camera.topics import Camera
+from dcnlar_ros.evaluation import baselines
+from dcnlar_ros.evaluation.metrics import errors, flicker, in_mid_air
+from dcnlar_ros.evaluation.protocols import sparse_samples
+
+SIZE = {"height": 180, "width": 240}
+
+
+@pytest.fixture
+def scores(dcnlar, tmp_path):
+    def run(*arguments):
+        dcnlar("eval", *arguments, "--json", tmp_path / "scores.json", "--force")
+        return json.loads((tmp_path / "scores.json").read_text())
+
+    return run
+
+
+def test_errors_by_hand():
+    figures = errors(np.array([1000, 2600, 1000], np.uint16), np.array([1000, 2000, 4000], np.uint16))
+    assert figures == pytest.approx((1200, (9.36e6 / 3) ** 0.5, 0.35, 1 / 3, 2 / 3, 2 / 3, 2 / 3))
+
+
+def test_mid_air_and_flicker_by_hand():
+    truth = np.array([[1.0, 1, 1, 3, 3, 3]])
+    assert in_mid_air(np.array([[1.0, 3, 2, 3.1, 5, 3]]), truth).tolist() == [[0, 0, 1, 0, 0, 0]]
+    assert flicker(np.array([0.1, np.nan, 0.0]), np.array([0.1, 0.5, -0.2])) == pytest.approx(0.1)
+
+
+def test_500_samples():
+    trial = sparse_samples(box_and_wall(0, 240, 320)[2], None, np.random.default_rng(0))
+    assert (np.count_nonzero(trial.depth), trial.scored.sum()) == (500, 304 * 228)
+
+
+@pytest.mark.parametrize("name", baselines.installed()[0])
+@pytest.mark.parametrize("dtype", ["u2", "f4"])
+def test_peers_fill_a_wall(name, dtype):
+    depth, rgb, truth = box_and_wall()
+    dense = baselines.installed()[0][name](depth.astype(dtype), rgb)
+    np.testing.assert_allclose(dense[:10], truth[:10], rtol=0.05)
+
+
+def test_truth_scores_the_real_holes(scores, tmp_path):
+    result = scores(write_folder(tmp_path / "in", frames=1, truth=True))
+    depth, _, truth = box_and_wall()
+    expected = np.abs(baselines.nearest_fill(depth).astype(float) - truth)[depth == 0].mean() / 1000
+    assert result["methods"]["Nearest fill"]["mae"] == pytest.approx(expected)
+    assert list(result["methods"])[:4] == ["DC-NLAR", "SBI", "Nearest fill", "Telea"]
+    assert "unscored" not in result["verdict"]
+
+
+def test_a_bag_is_scored_on_hidden_pixels_sampled_and_repeatable(scores, tmp_path):
+    bag = write_bag(tmp_path / "in", camera_messages(24, **SIZE))
+    first, again, other = (scores(bag, "--frames", 10, "--seed", seed) for seed in (1, 1, 2))
+    assert "real holes themselves went unscored" in first["verdict"]
+    assert "10 of 24 frames" in first["notes"][0]
+    assert "sampled" in first["notes"][0]
+    assert first["methods"]["DC-NLAR"]["flicker"] > 0
+    for result in (first, again, other):
+        for figures in result["methods"].values():
+            del figures["milliseconds"]
+    assert first["methods"] == again["methods"] != other["methods"]
+
+
+def test_without_colour_no_row_claims_to_use_it(scores, tmp_path):
+    folder = write_folder(tmp_path / "in", truth=True)
+    shutil.rmtree(folder / "rgb")
+    assert not {"DC-NLAR", baselines.SMOOTHER} & scores(folder)["methods"].keys()
+
+
+@pytest.mark.parametrize(
+    ("name", "nearest", "telea"),
+    [("stereo", (0.277, 0.433), (0.275, 0.447)), ("kinect", (0.0727, 0.177), (0.0727, 0.189))],
+)
+def test_the_known_figures_of_the_peers(scores, data, name, nearest, telea):
+    methods = scores(data / "holes" / name, "--method", "sbi")["methods"]
+    for peer, expected in (("Nearest fill", nearest), ("Telea", telea)):
+        assert (methods[peer]["mae"], methods[peer]["bad"]) == pytest.approx(expected, rel=0.02)
+
+
+def test_the_report_in_a_browser(dcnlar, tmp_path):
+    playwright = pytest.importorskip("playwright.sync_api", reason="needs playwright")
+    chromium = shutil.which("chromium") or shutil.which("google-chrome") or pytest.skip("needs Chromium on the PATH")
+    bag = write_bag(tmp_path / "in", camera_messages(3, Camera("<b>x</b>", "/picture", "/info"), **SIZE))
+    dcnlar("eval", bag, "--report", tmp_path / "report.html")
+    with playwright.sync_playwright() as driver:
+        page, requests = driver.chromium.launch(executable_path=chromium).new_page(), []
+        page.on("request", lambda request: requests.append(request.url))
+        page.goto((tmp_path / "report.html").as_uri())
+        assert "<b>x</b>" in page.inner_text("#notes")
+        assert page.locator("b").count() == 0
+        assert page.locator("svg").count() == 2
+        before = page.locator(".before").first
+        middle = before.screenshot()
+        page.locator("input").first.press("End")
+        assert before.screenshot() != middle
+        assert all(url.startswith("data:") for url in requests[1:])

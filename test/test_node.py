@@ -1,0 +1,157 @@
+"""The node as a process of its own, on real rclpy and real DDS."""
+
+import subprocess
+from dataclasses import replace
+
+import numpy as np
+import pytest
+from samples import PERIOD, box_and_wall, camera_messages, image, read_bag, read_image, write_bag, write_folder
+
+pytest.importorskip("rclpy", reason="needs ROS 2, or the `ros` extra")
+
+from live import DCNLAR, NODE, running
+from rclpy.qos import qos_profile_sensor_data
+
+from dcnlar_ros import Completer
+from dcnlar_ros.camera.encodings import decode_depth
+from dcnlar_ros.camera.messages import SECOND, stamp_of
+from dcnlar_ros.camera.topics import REALSENSE
+
+DEPTH, RGB, _ = box_and_wall()
+
+
+@pytest.fixture
+def rig(tmp_path):
+    with running(NODE, tmp_path) as rig:
+        yield rig
+
+
+def test_with_no_arguments_it_serves_a_realsense_and_replay_gives_the_same_pixels(rig, dcnlar, tmp_path):
+    rig.listen()
+    messages = list(camera_messages(4, height=480, width=640))
+    rig.publish(*messages[0][::2])
+    rig.connect()
+    rig.wait(lambda: rig.publishers[REALSENSE.info].get_subscription_count())
+    for topic, _, message in messages:
+        rig.publish(topic, message)
+        if topic == REALSENSE.depth:
+            stamp = stamp_of(message)
+            rig.wait(lambda stamp=stamp: all(stamp in each for each in rig.received.values()))
+
+    dcnlar("complete", write_bag(tmp_path / "in", messages), "-o", tmp_path / "out")
+    for name in ("depth", "depth_trusted", "confidence"):
+        replayed = read_bag(tmp_path / "out", f"/depth_completion/{name}")
+        assert len(replayed) == 4
+        for message in replayed:
+            live = rig.received[name][stamp_of(message)]
+            assert (live.encoding, live.header.frame_id) == (message.encoding, "optical")
+            assert bytes(live.data) == bytes(message.data)
+    last = SECOND + 3 * PERIOD
+    assert rig.received["camera_info"][last].k[0] == 50
+    assert (rig.received["preview"][last].width, rig.received["preview"][last].encoding) == (3 * 640, "rgb8")
+
+
+def test_it_survives_bad_frames_and_follows_each_encoding(rig):
+    rig.listen("depth")
+    rig.connect()
+    good = image(DEPTH, "16UC1")
+    bad = {
+        "truncated": replace(good, data=good.data[:99]),
+        "encoding 'yuv422'": replace(good, encoding="yuv422"),
+        "1 to 8192": replace(good, width=2**30, height=2**30),
+    }
+    for cause, message in bad.items():
+        rig.wait(
+            lambda cause=cause: cause in rig.log, lambda m=message: (rig.publish(REALSENSE.depth, m), rig.spin(0.05))
+        )
+        assert rig.log.count(cause) == 1
+    for encoding, depth in {"mono16": DEPTH, "32FC1": (DEPTH / 1000).astype("f4")}.items():
+        answer = rig.received["depth"][rig.complete(depth, encoding)]
+        assert answer.encoding == encoding
+        np.testing.assert_allclose(decode_depth(answer), Completer()(depth, RGB).depth, rtol=1e-3)
+
+    covered = np.zeros_like(DEPTH)
+    assert not decode_depth(rig.received["depth"][rig.complete(covered)]).any()
+    rig.wait(lambda: "fewer than 50 readings" in rig.statuses[-1].message)
+
+
+def test_depth_keeps_coming_when_colour_stops_and_returns(rig):
+    rig.listen("depth")
+    rig.connect()
+    said_before = rig.log.count("without colour")
+    for colour in (True, False, True):
+        stamps = []
+        for _ in range(12):
+            stamps.append(rig.send(colour=colour))
+            rig.spin(0.03)
+        rig.wait(lambda last=stamps[-1]: last in rig.received["depth"])
+        answered = [stamp for stamp in stamps[3:] if stamp in rig.received["depth"]]
+        assert len(answered) >= 6
+        for stamp in answered:
+            expected = Completer()(DEPTH, RGB if colour else None).depth
+            np.testing.assert_allclose(decode_depth(rig.received["depth"][stamp]), expected, atol=1)
+    assert rig.log.count("without colour") <= said_before + 1
+    assert "No colour is arriving" in rig.log
+
+
+def test_sbi_hears_a_best_effort_camera_and_leaves_colour_alone(tmp_path):
+    with running([*NODE, "--ros-args", "-p", "method:=sbi"], tmp_path) as rig:
+        rig.qos = qos_profile_sensor_data
+        rig.wait(lambda: "No depth camera is found" in rig.log)
+        rig.wait(lambda: any("No output has a subscriber" in each.message for each in rig.statuses), rig.send)
+        rig.listen("depth")
+        answer = rig.received["depth"][rig.complete()]
+        np.testing.assert_allclose(decode_depth(answer), Completer("sbi")(DEPTH).depth, atol=1)
+        assert rig.publishers[REALSENSE.colour].get_subscription_count() == 0
+
+
+def test_it_drops_frames_rather_than_fall_behind(tmp_path):
+    with running([*NODE, "--ros-args", "-p", "method:=sbi", "-p", "weights:=sbi-paper"], tmp_path) as rig:
+        rig.listen("depth")
+        rig.complete()
+        large = box_and_wall(0, 120, 160)[0]
+        stamps = [next(rig.stamps) for _ in range(20)]
+        for stamp in stamps:
+            rig.publish(REALSENSE.depth, image(large, "16UC1", stamp))
+        rig.wait(lambda: stamps[-1] in rig.received["depth"])
+        assert len(rig.received["depth"].keys() & stamps) < 10
+        rig.wait(lambda: any(each.key == "dropped" and each.value != "0" for each in rig.statuses[-1].values))
+
+
+@pytest.mark.parametrize("form", ["folder", "bag"])
+def test_play_feeds_the_node(rig, tmp_path, form):
+    source = write_folder(tmp_path / "in") if form == "folder" else write_bag(tmp_path / "in", camera_messages(3))
+    rig.listen("depth")
+    with subprocess.Popen([*DCNLAR, "play", source, "--loop", "--rate", "0.5"]) as player:
+        try:
+            rig.wait(lambda: len(rig.received["depth"]) == 3)
+        finally:
+            player.terminate()
+    assert player.returncode == 0
+    dense = decode_depth(rig.received["depth"][SECOND])
+    assert dense.all()
+    np.testing.assert_array_equal(dense[DEPTH > 0], DEPTH[DEPTH > 0])
+
+
+@pytest.mark.parametrize(
+    ("parameter", "message"),
+    [
+        ("weights:=none.safetensors", "no such file"),
+        ("method:=best", "Choose one of"),
+        ("depth_topic:=a//b", "not a valid"),
+    ],
+)
+def test_a_bad_parameter_gets_one_message(parameter, message):
+    result = subprocess.run([*NODE, "--ros-args", "-p", parameter], capture_output=True, text=True, timeout=60)
+    assert result.returncode == 1
+    (line,) = result.stderr.splitlines()
+    assert message in line
+
+
+def test_the_demo(tmp_path):
+    printed = subprocess.run(
+        [*DCNLAR, "demo", "--frames", "20"], cwd=tmp_path, check=True, capture_output=True, text=True
+    )
+    assert "over DDS" in printed.stdout
+    assert "median latency" in printed.stdout
+    assert read_image(tmp_path / "dcnlar_demo.png").shape == (960, 1280, 3)

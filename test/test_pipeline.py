@@ -1,0 +1,62 @@
+import numpy as np
+import pytest
+from samples import box_and_wall, image
+
+from dcnlar_ros import InputError
+from dcnlar_ros.camera.pairing import Pair
+from dcnlar_ros.camera.topics import Camera, cameras_by_name, choose_camera
+from dcnlar_ros.pipeline import Job, decode
+
+DEPTH, RGB, _ = box_and_wall()
+
+
+@pytest.mark.parametrize(
+    ("colour", "why"),
+    [
+        (image(RGB, "rgb8", frame_id="other"), "do not line up"),
+        (image(RGB[:30], "rgb8"), "aspect ratio"),
+        (image(RGB, "bayer_rggb8"), "bayer_rggb8"),
+    ],
+)
+def test_colour_that_cannot_guide_is_ignored_with_a_reason(colour, why):
+    frame = decode(Job(Pair(image(DEPTH, "16UC1"), colour), None))
+    assert frame.rgb is None
+    assert why in frame.why_no_colour
+
+
+def test_aligned_colour_of_another_resolution_is_resized():
+    frame = decode(Job(Pair(image(DEPTH, "16UC1"), image(RGB.repeat(2, 0).repeat(2, 1), "rgb8")), None))
+    np.testing.assert_array_equal(frame.rgb, RGB)
+
+
+def find(images, **given):
+    return choose_camera(cameras_by_name(images), images, [], **given, flag="depth_topic:=")
+
+
+@pytest.mark.parametrize(
+    ("depth", "colour", "others"),
+    [
+        ("aligned_depth_to_color/image_raw", "color/image_raw", ["depth/image_rect_raw", "infra1/image_rect_raw"]),
+        ("depth_to_rgb/image_raw", "rgb/image_raw", ["depth/image_raw", "rgb_to_depth/image_raw"]),
+        ("depth/image_raw", "color/image_raw", ["depth/image_raw/compressedDepth", "ir/image_raw"]),
+        ("depth/image_raw", "rgb/image_raw", ["depth/image"]),
+        ("depth/image_raw", "image_raw", []),
+        ("stereo/image_raw", "rgb/image_rect", ["rgb/image_raw"]),
+        ("depth/depth_registered", "rgb/color/rect/image", []),
+        ("depth_image", "image", []),
+        ("depth/image_rect_raw/compressedDepth", "color/image_raw/compressed", []),
+    ],
+)
+@pytest.mark.parametrize("namespace", ["/", "/robot/front/"])
+def test_a_driver_is_found_under_any_namespace(namespace, depth, colour, others):
+    assert find([namespace + name for name in (*others, colour, depth)]) == Camera(
+        namespace + depth, namespace + colour, None
+    )
+
+
+def test_several_cameras_are_listed_until_one_is_chosen():
+    images = [f"/{side}/{name}" for side in ("left", "right") for name in ("depth_image", "image")]
+    with pytest.raises(InputError, match="depth_topic:=/left/depth_image\n  depth_topic:=/right/depth_image"):
+        find(images)
+    assert find(images, depth="/right/depth_image").colour == "/right/image"
+    assert find(images, colour="/left/image").depth == "/left/depth_image"
