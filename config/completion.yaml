@@ -29,5 +29,5 @@
     # Colour whose stamp is more seconds than this from the depth frame's is not used.
     max_stamp_gap: 0.05
 
-    # CPU threads for inference.
-    threads: 2
+    # CPU threads that work on one frame. A second one saves far less time than it takes from the robot.
+    threads: 1

@@ -11,8 +11,9 @@ import numpy as np
 import torch
 
 from dcnlar_ros.camera.encodings import check_readable, decode_colour, decode_depth, encoding_of
-from dcnlar_ros.camera.messages import CAMERA_INFO, IMAGE, CameraInfo, Header, Image, Message, stamp_of
+from dcnlar_ros.camera.messages import CAMERA_INFO, IMAGE, CameraInfo, Entry, Header, Image, Message, stamp_of
 from dcnlar_ros.camera.pairing import Pair, Pairer
+from dcnlar_ros.camera.topics import Camera
 from dcnlar_ros.completer import MIN_READINGS, Completer, Result
 from dcnlar_ros.errors import InputError
 from dcnlar_ros.preview import side_by_side
@@ -87,10 +88,12 @@ class Intake:
     def flush(self) -> list[Job]:
         return self._jobs(self._pairer.flush())
 
-    def drain(self, messages: Iterable[tuple[str, Message]]) -> Iterator[Job]:
-        for stream, message in messages:
-            yield from self.add(stream, message)
-        yield from self.flush()
+    def drain(self, entries: Iterable[Entry], camera: Camera) -> Iterator[tuple[int, Job]]:
+        """All the jobs of a recording, each with the time at which it became ready."""
+        streams, time = camera.streams, 0
+        for topic, time, message in entries:
+            yield from ((time, job) for job in self.add(streams[topic], message))
+        yield from ((time, job) for job in self.flush())
 
     def _jobs(self, pairs: list[Pair]) -> list[Job]:
         return [Job(pair, self._info) for pair in pairs]

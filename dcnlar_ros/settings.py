@@ -32,7 +32,7 @@ class Settings:
     depth_scale: float = _setting(0.001, "Metres per unit of 16-bit depth.", range=(1e-9, 1e3))
     trust_threshold: float = _setting(0.9, "The least confidence of a trusted estimate.", range=(0.0, 1.0))
     max_stamp_gap: float = _setting(0.05, "Seconds by which paired stamps may differ.", range=(0.0, math.inf))
-    threads: int = _setting(2, "CPU threads for inference.", range=(1, 1024))
+    threads: int = _setting(1, "CPU threads that work on one frame.", range=(1, 1024))
 
     def __post_init__(self) -> None:
         for each in fields(self):

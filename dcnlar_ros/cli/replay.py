@@ -2,14 +2,16 @@
 
 from __future__ import annotations
 
+import os
 import shutil
-from collections import Counter
+from collections import Counter, deque
 from collections.abc import Iterable, Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
 from pathlib import Path
 
 from tqdm import tqdm
 
-from dcnlar_ros.camera.messages import Message, stamp_of
+from dcnlar_ros.camera.messages import Entry, stamp_of
 from dcnlar_ros.errors import InputError, gist
 from dcnlar_ros.pipeline import IMAGES, OUTPUTS, Intake, Output, Pipeline, decode
 from dcnlar_ros.recordings.bag import Bag
@@ -21,6 +23,7 @@ from dcnlar_ros.settings import NODE_NAME, Settings
 
 RECORDED = ("depth", "depth_trusted", "confidence", "camera_info")
 _MOST_NOTICES = 5
+_MOST_WORKERS = 4
 
 
 class Replay:
@@ -29,6 +32,7 @@ class Replay:
         self._camera = recording.camera(settings)
         self._intake = Intake(settings, bool(self._camera.colour))
         self._pipeline = Pipeline(settings)
+        self._workers = min(max((os.cpu_count() or 1) // settings.threads, 1), _MOST_WORKERS)
         self._methods: Counter[str] = Counter()
         self._skipped = 0
         self._notices: dict[str, str] = {}
@@ -37,20 +41,20 @@ class Replay:
         topics = {name: f"/{NODE_NAME}/{name}" for name in RECORDED}
         if any(each.topic in topics.values() for each in bag.reader.connections):
             raise InputError(f"{bag.path} already has topics under /{NODE_NAME}. Complete the original recording.")
-        streams, now, copied = self._camera.streams, 0, 0
+        streams, copied = self._camera.streams, 0
 
-        def messages() -> Iterator[tuple[str, Message]]:
-            nonlocal now, copied
-            for connection, now, data in bag.raw(bag.reader.connections):
-                writer.copy(connection, now, data)
+        def entries() -> Iterator[Entry]:
+            nonlocal copied
+            for connection, time, data in bag.raw(bag.reader.connections):
+                writer.copy(connection, time, data)
                 copied += 1
                 if connection.topic in streams and (message := bag.parse(connection, data)):
-                    yield streams[connection.topic], message
+                    yield Entry(connection.topic, time, message)
 
         with bag_like(bag, path, {topic: OUTPUTS[name] for name, topic in topics.items()}) as writer:
-            for output in self._complete(messages()):
+            for time, output in self._complete(entries()):
                 for name, topic in topics.items():
-                    writer.write(topic, now, output.message(name))
+                    writer.write(topic, time, output.message(name))
             if copied < bag.reader.message_count:
                 raise InputError(
                     f"{bag.path} lists {bag.reader.message_count} messages, but only {copied} can be read. "
@@ -65,8 +69,7 @@ class Replay:
                 target = path / source.relative_to(folder.path)
                 target.parent.mkdir(parents=True, exist_ok=True)
                 shutil.copyfile(source, target)
-        streams = self._camera._replace(info=None).streams
-        for output in self._complete((streams[each.topic], each.message) for each in folder.read(streams)):
+        for _, output in self._complete(folder.read(self._camera.streams)):
             source = folder.depth_files[stamp_of(output.frame)]
             targets = {
                 "depth": source.relative_to(folder.path) if folder.has_depth else Path("depth", source.name),
@@ -89,18 +92,29 @@ class Replay:
             lines.append("No colour stream was found that belongs to it. Name one with --color-topic.")
         return "\n".join(lines + notices)
 
-    def _complete(self, messages: Iterable[tuple[str, Message]]) -> Iterator[Output]:
+    def _complete(self, entries: Iterable[Entry]) -> Iterator[tuple[int, Output]]:
+        """Each output, with the time at which a node of no latency would have published it."""
         total = self._recording.count(self._camera.depth)
-        for job in tqdm(self._intake.drain(messages), total=total, unit="frame", disable=None):
+        for time, future in tqdm(self._in_parallel(entries), total=total, unit="frame", disable=None):
             try:
-                output = self._pipeline.complete(decode(job))
+                output = future.result()
             except InputError as error:
                 self._skipped += 1
                 self._note(str(error))
                 continue
             self._methods[output.result.method or "passed through"] += 1
             self._note(output.notice)
-            yield output
+            yield time, output
+
+    def _in_parallel(self, entries: Iterable[Entry]) -> Iterator[tuple[int, Future[Output]]]:
+        """Several frames at once, but each on the node's number of threads, which keeps the pixels the same."""
+        pending: deque[tuple[int, Future[Output]]] = deque()
+        with ThreadPoolExecutor(self._workers) as pool:
+            for time, job in self._intake.drain(entries, self._camera):
+                pending.append((time, pool.submit(lambda job: self._pipeline.complete(decode(job)), job)))
+                if len(pending) > 2 * self._workers:
+                    yield pending.popleft()
+            yield from pending
 
     def _note(self, notice: str) -> None:
         if notice and len(self._notices) < _MOST_NOTICES:

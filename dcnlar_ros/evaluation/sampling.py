@@ -28,9 +28,7 @@ def runs(recording: Recording, camera: Camera, settings: Settings, limit: int | 
 
     def jobs(start: int | None) -> Iterator[Job]:
         entries = recording.read(camera._replace(info=None).streams, start)
-        return Intake(settings, bool(camera.colour)).drain(
-            (camera.streams[each.topic], each.message) for each in entries
-        )
+        return (job for _, job in Intake(settings, bool(camera.colour)).drain(entries, camera))
 
     if limit is None:
         for index, job in enumerate(jobs(None)):

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import math
 import time
 import traceback
 from dataclasses import fields
@@ -33,7 +32,7 @@ class CompletionNode(Node):
         self._status = Status(self)
         self._worker = Worker(settings, self._complete)
         self._outputs = {name: self.create_publisher(TYPES[kind], f"~/{name}", 5) for name, kind in OUTPUTS.items()}
-        self._last_depth = -math.inf
+        self._last_depth = time.monotonic()
         # Steady, so that they also tick while simulated time stands still.
         steady = Clock(clock_type=ClockType.STEADY_TIME)
         self.create_timer(_LOOK_EVERY, self._look_around, clock=steady)

@@ -62,7 +62,7 @@ class Status:
             level=DiagnosticStatus.ERROR if error else DiagnosticStatus.WARN if warning else DiagnosticStatus.OK,
             name=f"{self._node.get_name()}: completion",
             hardware_id=self._node.get_fully_qualified_name(),
-            message=error or warning or "Completing",
+            message=error or warning or ("Completing" if self._latest else "Waiting for the first frame"),
             values=[KeyValue(key=key, value=str(value)) for key, value in (rates | self._latest | values).items()],
         )
         report = DiagnosticArray(status=[status])

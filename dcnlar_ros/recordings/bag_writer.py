@@ -13,6 +13,7 @@ import yaml
 from rosbags import rosbag1, rosbag2
 from rosbags.interfaces import Connection, ConnectionExtRosbag2, MessageDefinition, MessageDefinitionFormat
 from rosbags.rosbag2.metadata import dump_qos_v8, dump_qos_v9
+from rosbags.rosbag2.storage_sqlite3 import Sqlite3Writer
 
 from dcnlar_ros.camera.messages import CameraInfo, Message
 from dcnlar_ros.errors import InputError
@@ -102,6 +103,8 @@ def _ros2_writer(source: Bag, path: Path) -> Iterator[tuple[Any, Callable[..., C
         return connection
 
     with writer:
+        if isinstance(writer.storage, Sqlite3Writer):  # images are written far faster to large pages
+            writer.storage.conn.executescript("PRAGMA page_size = 65536; VACUUM")
         yield writer, connect
     if is_bare:
         next(folder.glob(f"*{source.path.suffix}")).rename(path)

@@ -1,0 +1,72 @@
+"""Memory and time of `dcnlar complete` on a short and a long bag, beside Completer alone."""
+
+import argparse
+import os
+import subprocess
+import sys
+import tempfile
+import time
+from pathlib import Path
+
+from rosbags.rosbag2 import StoragePlugin, Writer
+from rosbags.typesys import Stores, get_typestore
+
+from dcnlar_ros.camera.messages import SECOND, Header, stamp_of
+from dcnlar_ros.pipeline import Intake, Pipeline, decode
+from dcnlar_ros.recordings.folder import Folder
+from dcnlar_ros.settings import Settings
+
+
+def write_bag(clip: Folder, path: Path, storage: StoragePlugin, passes: int) -> None:
+    types, period = get_typestore(Stores.ROS2_JAZZY), clip.span[1] - clip.span[0] + SECOND // 30
+    with Writer(path, version=9, storage_plugin=storage) as writer:
+        connections = {
+            topic: writer.add_connection(topic, kind, typestore=types) for topic, kind in clip.topics.items()
+        }
+        for turn in range(passes):
+            for topic, _, message in clip.read(clip.topics):
+                message.header = Header.at(stamp_of(message) + turn * period, message.header.frame_id)
+                writer.write(connections[topic], stamp_of(message), types.serialize_cdr(message, clip.topics[topic]))
+
+
+def replay(bag: Path) -> tuple[float, float]:
+    """Seconds, start-up included, and peak megabytes."""
+    started = time.perf_counter()
+    command = [sys.executable, "-m", "dcnlar_ros.cli", "complete", bag, "-o", bag.with_name("out")]
+    process = subprocess.Popen(command, stdout=subprocess.DEVNULL)
+    _, status, usage = os.wait4(process.pid, 0)
+    assert status == 0
+    return time.perf_counter() - started, usage.ru_maxrss / 1024
+
+
+def completer_alone(clip: Folder, passes: int) -> float:
+    settings = Settings(threads=os.cpu_count())  # as a plain Completer has
+    camera, pipeline = clip.camera(settings), Pipeline(settings)
+    frames = [decode(job) for _, job in Intake(settings).drain(clip.read(camera.streams), camera)]
+    pipeline.warm_up()
+    started = time.perf_counter()
+    for frame in frames * passes:
+        pipeline.completer(frame.depth, frame.rgb)
+    return time.perf_counter() - started
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--data", type=Path, default=Path("../shared/data"))
+    clip = Folder(parser.parse_args().data / "tum_fr1_xyz_clip")
+    runs = {}
+    for storage in StoragePlugin:
+        for passes in (1, 10):
+            with tempfile.TemporaryDirectory() as folder:
+                write_bag(clip, Path(folder, "in"), storage, passes)
+                os.sync()  # or the replay would pay for writing its own input
+                runs[storage.name.lower(), passes] = replay(Path(folder, "in"))
+    alone = completer_alone(clip, 10) / 10  # last, because a child's peak memory starts at its parent's
+    print("| Storage | Frames | Peak MB | Seconds | Completer alone | Ratio |\n" + "|---" * 6 + "|")
+    for (storage, passes), (seconds, megabytes) in runs.items():
+        figures = f"{megabytes:.0f} | {seconds:.1f} | {alone * passes:.1f} | {seconds / (alone * passes):.2f}"
+        print(f"| {storage} | {passes * len(clip.depth_files)} | {figures} |")
+
+
+if __name__ == "__main__":
+    main()
