@@ -143,9 +143,10 @@ class Pipeline:
 
     def warm_up(self) -> None:
         """The first call of each method loads its kernels."""
-        depth = np.tile(np.arange(640, dtype=np.uint16), (480, 1))
-        for rgb in (None, np.zeros((480, 640, 3), np.uint8)):
-            self.completer(depth, rgb)
+        depth = np.tile(np.arange(320, dtype=np.uint16), (240, 1))  # the working grid of a VGA frame
+        self.completer(depth)
+        if self.completer.uses_colour:
+            self.completer(depth, np.zeros((*depth.shape, 3), np.uint8))
 
     def complete(self, frame: Frame) -> Output:
         return Output(frame, self.completer(frame.depth, frame.rgb))

@@ -39,8 +39,10 @@ class Settings:
             value, kind = getattr(self, each.name), type(each.default)
             if type(value) is not kind and (type(value), kind) != (int, float):
                 raise InputError(f"{each.name} is {value!r}. Give a value of the same type as {each.default!r}.")
-            if value not in each.metadata.get("choices", [value]):
-                raise InputError(f"{each.name} is {value!r}. Choose one of: {', '.join(each.metadata['choices'])}.")
+            if choices := each.metadata.get("choices"):
+                if value.lower() not in choices:
+                    raise InputError(f"{each.name} is {value!r}. Choose one of: {', '.join(choices)}.")
+                object.__setattr__(self, each.name, value.lower())
             least, most = each.metadata.get("range", (value, value))
             if not least <= value <= most:
                 raise InputError(f"{each.name} is {value!r}. Give a value from {least:g} to {most:g}.")

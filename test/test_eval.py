@@ -1,6 +1,7 @@
 import json
 import shutil
 
+import cv2
 import numpy as np
 import pytest
 from samples import box_and_wall, camera_messages, write_bag, write_folder
@@ -74,6 +75,7 @@ def test_without_colour_no_row_claims_to_use_it(scores, tmp_path):
     assert not {"DC-NLAR", baselines.SMOOTHER} & scores(folder)["methods"].keys()
 
 
+@pytest.mark.skipif(cv2.__version__ < "5", reason="the figures are for OpenCV 5, whose Telea differs from 4.5's")
 @pytest.mark.parametrize(
     ("name", "nearest", "telea"),
     [("stereo", (0.277, 0.433), (0.275, 0.447)), ("kinect", (0.0727, 0.177), (0.0727, 0.189))],

@@ -10,7 +10,7 @@ from samples import PERIOD, box_and_wall, camera_messages, image, read_bag, read
 pytest.importorskip("rclpy", reason="needs ROS 2, or the `ros` extra")
 
 from live import DCNLAR, NODE, running
-from rclpy.qos import qos_profile_sensor_data
+from rclpy.qos import DurabilityPolicy, QoSProfile, qos_profile_sensor_data
 
 from dcnlar_ros import Completer
 from dcnlar_ros.camera.encodings import decode_depth
@@ -94,13 +94,17 @@ def test_depth_keeps_coming_when_colour_stops_and_returns(rig):
     assert "No colour is arriving" in rig.log
 
 
-def test_sbi_hears_a_best_effort_camera_and_leaves_colour_alone(tmp_path):
+def test_sbi_hears_a_best_effort_camera_with_a_latched_calibration_and_leaves_colour_alone(tmp_path):
     with running([*NODE, "--ros-args", "-p", "method:=sbi"], tmp_path) as rig:
+        rig.qos = QoSProfile(depth=1, durability=DurabilityPolicy.TRANSIENT_LOCAL)
+        rig.publish(*next(camera_messages(1))[::2])
         rig.qos = qos_profile_sensor_data
         rig.wait(lambda: "No depth camera is found" in rig.log)
         rig.wait(lambda: any("No output has a subscriber" in each.message for each in rig.statuses), rig.send)
-        rig.listen("depth")
-        answer = rig.received["depth"][rig.complete()]
+        rig.listen("depth", "camera_info")
+        stamp = rig.complete()
+        assert rig.received["camera_info"][stamp].k[0] == 50
+        answer = rig.received["depth"][stamp]
         np.testing.assert_allclose(decode_depth(answer), Completer("sbi")(DEPTH).depth, atol=1)
         assert rig.publishers[REALSENSE.colour].get_subscription_count() == 0
 
@@ -109,7 +113,7 @@ def test_it_drops_frames_rather_than_fall_behind(tmp_path):
     with running([*NODE, "--ros-args", "-p", "method:=sbi", "-p", "weights:=sbi-paper"], tmp_path) as rig:
         rig.listen("depth")
         rig.complete()
-        large = box_and_wall(0, 120, 160)[0]
+        large = box_and_wall(0, 96, 128)[0]
         stamps = [next(rig.stamps) for _ in range(20)]
         for stamp in stamps:
             rig.publish(REALSENSE.depth, image(large, "16UC1", stamp))

@@ -43,3 +43,7 @@ def test_unusable_files_are_explained(tmp_path, text, message):
 def test_bad_values_are_refused(bad):
     with pytest.raises(InputError, match=next(iter(bad))):
         Settings(**bad)
+
+
+def test_choices_ignore_letter_case():
+    assert Settings(method="SBI", device="CPU") == Settings(method="sbi", device="cpu")

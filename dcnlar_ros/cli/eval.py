@@ -27,6 +27,6 @@ def run(options: argparse.Namespace) -> None:
         }
         settings = settings_from(options, recording.depth_scale)
         evaluation = evaluate(recording, settings, options.protocol, options.frames, options.seed)
-        print(as_text(evaluation))
         for render, draft in drafts.items():
             draft.write_text(render(evaluation), "utf-8", "replace")
+    print(as_text(evaluation))

@@ -85,11 +85,12 @@ class Replay:
         if not self._methods:
             raise InputError(f"No frame could be completed. {notices[0] if notices else 'All are corrupt.'}")
         methods = ", ".join(f"{count} {method}" for method, count in self._methods.items())
-        lines = [f"Completed {sum(self._methods.values())} frames of {self._camera.depth} ({methods})."]
+        source = self._recording.describe(self._camera.depth)
+        lines = [f"Completed {sum(self._methods.values())} frames of {source} ({methods})."]
         if self._skipped or self._recording.corrupt:
             lines.append(f"Skipped {self._skipped + self._recording.corrupt} corrupt or unusable messages.")
         if not self._camera.colour:
-            lines.append("No colour stream was found that belongs to it. Name one with --color-topic.")
+            lines.append("It has no colour that we can find. In a bag, name it with --color-topic; in a folder, rgb/.")
         return "\n".join(lines + notices)
 
     def _complete(self, entries: Iterable[Entry]) -> Iterator[tuple[int, Output]]:

@@ -88,7 +88,9 @@ def evaluate(
         if settings.method == "auto":
             del methods[NAMES["dcnlar"]]
     how = ", sampled in short runs across the recording (--frames 0 takes all)" if limit else ""
-    notes.insert(0, f"Scored {scored} of {total} frames of {camera.depth}{how}, on {PROTOCOLS[protocol]}.")
+    notes.insert(
+        0, f"Scored {scored} of {total} frames of {recording.describe(camera.depth)}{how}, on {PROTOCOLS[protocol]}."
+    )
     if colourless and settings.method != "sbi":
         notes.append(f"{colourless} frames had no colour to use. {without_colour.most_common(1)[0][0]}".strip())
     if skipped or recording.corrupt:

@@ -33,7 +33,7 @@ def _distance_chart(evaluation: Evaluation) -> dict[str, Any]:
     curves = {name: figures["error_by_distance"] for name, figures in evaluation.methods.items()}
     # Scaled so that one wild peer leaves the chart, not so that it flattens the others.
     peaks = sorted(max(point["mae"] for point in curve) for curve in curves.values())
-    highest = max(1e-3, *(peak for peak in peaks if peak <= 3 * peaks[0]))
+    highest = max(1e-3, *(peak for peak in peaks if peak <= 2 * peaks[len(peaks) // 2]))
     step = 10 ** math.floor(math.log10(highest))
     top = step * math.ceil(highest / step)
     place = {start: index / (len(DISTANCES) - 1) for index, start in enumerate(DISTANCES)}

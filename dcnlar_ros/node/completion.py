@@ -26,7 +26,7 @@ _SILENCE = 2.0  # seconds without depth before we say so
 class CompletionNode(Node):
     def __init__(self) -> None:
         super().__init__(NODE_NAME)
-        settings = self._read_settings()
+        self._settings = settings = self._read_settings()
         self._inputs = Inputs(self, settings, self._receive)
         self._intake = Intake(settings)
         self._status = Status(self)
@@ -59,7 +59,10 @@ class CompletionNode(Node):
         self._offer(self._intake.add(stream, message))
 
     def _look_around(self) -> None:
+        camera = self._inputs.topic("depth")
         self._inputs.refresh()
+        if self._inputs.topic("depth") != camera:
+            self._intake = Intake(self._settings)
         if time.monotonic() - self._last_depth > _LOOK_EVERY:
             self._offer(self._intake.flush())
 

@@ -7,8 +7,9 @@ from functools import partial
 from typing import NamedTuple
 
 from rclpy.node import Node
-from rclpy.qos import QoSProfile, ReliabilityPolicy
+from rclpy.qos import DurabilityPolicy, QoSProfile, ReliabilityPolicy
 from rclpy.subscription import Subscription
+from rclpy.topic_endpoint_info import TopicEndpointInfo
 
 from dcnlar_ros.camera.messages import CAMERA_INFO, COMPRESSED_IMAGE, IMAGE, Message
 from dcnlar_ros.camera.topics import cameras_by_name, choose_camera
@@ -21,6 +22,7 @@ class Source(NamedTuple):
     topic: str
     kind: str
     reliability: ReliabilityPolicy
+    durability: DurabilityPolicy
 
 
 class Inputs:
@@ -57,6 +59,9 @@ class Inputs:
             self.problem = f"{wanted}. Start its driver, or set depth_topic. {seen}"
             return
         self.problem = ""
+        if camera.depth != self.topic("depth"):  # nothing of another camera may stay
+            while self._subscriptions:
+                self._node.destroy_subscription(self._subscriptions.popitem()[1][1])
         self._follow("depth", sources[camera.depth])
         if camera.info in infos:
             self._follow("info", sources[camera.info])
@@ -78,10 +83,7 @@ class Inputs:
                 continue
             publishers = [each for each in self._node.get_publishers_info_by_topic(topic) if each.topic_type in TYPES]
             if publishers:
-                # Reliable is what gets large frames through, but it hears no best-effort publisher.
-                reliable = all(each.qos_profile.reliability == ReliabilityPolicy.RELIABLE for each in publishers)
-                reliability = ReliabilityPolicy.RELIABLE if reliable else ReliabilityPolicy.BEST_EFFORT
-                sources[topic] = Source(topic, publishers[0].topic_type, reliability)
+                sources[topic] = _source(topic, publishers)
         return sources
 
     def _follow(self, stream: str, source: Source) -> None:
@@ -90,9 +92,23 @@ class Inputs:
             if current == source:
                 return
             self._node.destroy_subscription(subscription)
-        qos = QoSProfile(depth=5, reliability=source.reliability)
+        qos = QoSProfile(depth=5, reliability=source.reliability, durability=source.durability)
         subscription = self._node.create_subscription(
             TYPES[source.kind], source.topic, partial(self._receive, stream), qos
         )
         self._subscriptions[stream] = source, subscription
         self._node.get_logger().info(f"Reading {stream} from {source.topic} ({source.reliability.name.lower()})")
+
+
+def _source(topic: str, publishers: list[TopicEndpointInfo]) -> Source:
+    """The most that all the publishers offer: reliable gets large frames through, but hears no best effort."""
+    kind, profiles = publishers[0].topic_type, [each.qos_profile for each in publishers]
+    reliable = all(each.reliability == ReliabilityPolicy.RELIABLE for each in profiles)
+    # A calibration may be sent only once. An old image, though, is of no use.
+    latched = kind == CAMERA_INFO and all(each.durability == DurabilityPolicy.TRANSIENT_LOCAL for each in profiles)
+    return Source(
+        topic,
+        kind,
+        ReliabilityPolicy.RELIABLE if reliable else ReliabilityPolicy.BEST_EFFORT,
+        DurabilityPolicy.TRANSIENT_LOCAL if latched else DurabilityPolicy.VOLATILE,
+    )

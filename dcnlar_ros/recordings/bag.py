@@ -48,6 +48,9 @@ class Bag:
         images = {topic: message for topic, message in first.items() if topic not in infos}
         return find_camera(images, infos, settings)
 
+    def describe(self, topic: str) -> str:
+        return topic
+
     def count(self, topic: str) -> int:
         return sum(each.msgcount for each in self.reader.connections if each.topic == topic)
 

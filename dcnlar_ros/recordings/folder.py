@@ -58,6 +58,9 @@ class Folder:
     def camera(self, settings: Settings) -> Camera:
         return REALSENSE if REALSENSE.colour in self.topics else REALSENSE._replace(colour=None)
 
+    def describe(self, topic: str) -> str:
+        return str(self.path)
+
     def count(self, topic: str) -> int:
         return sum(each == topic for _, each in self._files)
 
@@ -111,7 +114,7 @@ class Folder:
             return {}
         path = self._children["intrinsics.json"]
         try:
-            table = json.loads(path.read_bytes()).items()
+            table = json.loads(path.read_bytes(), parse_constant=lambda _: None).items()  # NaN is no number
             return {_key(name): (float(fx), float(fy), float(cx), float(cy)) for name, (fx, fy, cx, cy) in table}
         except (AttributeError, TypeError, ValueError) as error:
             raise InputError(f'Cannot read {path} ({error}). Write it as {{"NAME": [fx, fy, cx, cy], ...}}.') from error

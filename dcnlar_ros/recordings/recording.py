@@ -22,6 +22,9 @@ class Recording(Protocol):
 
     def camera(self, settings: Settings) -> Camera: ...
 
+    def describe(self, topic: str) -> str:
+        """What the user knows the topic as."""
+
     def count(self, topic: str) -> int: ...
 
     def read(self, topics: Collection[str], start: int | None = None) -> Iterator[Entry]:
