@@ -65,6 +65,8 @@ def test_it_survives_bad_frames_and_follows_each_encoding(rig):
             lambda cause=cause: cause in rig.log, lambda m=message: (rig.publish(REALSENSE.depth, m), rig.spin(0.05))
         )
         assert rig.log.count(cause) == 1
+    for _ in range(10):  # so that colour flows again
+        rig.send()
     for encoding, depth in {"mono16": DEPTH, "32FC1": (DEPTH / 1000).astype("f4")}.items():
         answer = rig.received["depth"][rig.complete(depth, encoding)]
         assert answer.encoding == encoding
@@ -72,7 +74,7 @@ def test_it_survives_bad_frames_and_follows_each_encoding(rig):
 
     covered = np.zeros_like(DEPTH)
     assert not decode_depth(rig.received["depth"][rig.complete(covered)]).any()
-    rig.wait(lambda: "fewer than 50 readings" in rig.statuses[-1].message)
+    rig.wait(lambda: "fewer than 50 readings" in rig.statuses[-1].message, lambda: rig.send(covered))
 
 
 def test_depth_keeps_coming_when_colour_stops_and_returns(rig):

@@ -12,6 +12,7 @@ import torch
 from numpy.random import Generator
 from torch import Tensor
 
+from dcnlar_ros.methods.grid import reduce_depth
 from dcnlar_ros.synthetic.faults import ragged_edges, sense
 from dcnlar_ros.synthetic.textures import pick, smooth_noise
 from training.data import Frame
@@ -19,6 +20,8 @@ from training.recipes import Recipe
 from training.scenes import GridScene
 
 Size = tuple[int, int]
+# NYU's dense depth is itself a smooth fill outside this part, which would teach false extrapolation.
+_NYU_MEASURED = np.s_[17:-1, 13:-12]
 
 
 class Example(NamedTuple):
@@ -67,7 +70,7 @@ class Examples(torch.utils.data.Dataset):
 
     def sparse(self, rng: Generator, size: Size) -> Example:
         """The papers' task: about 500 exact readings in a frame."""
-        rgb, truth = self._real(rng, size) if rng.random() < 0.85 else self._generated(rng, size)[:2]
+        rgb, truth = self._real(rng, size, np.s_[:, :]) if rng.random() < 0.85 else self._generated(rng, size)[:2]
         share = 500 / (304 * 228) * (rng.uniform(0.7, 1.3) if rng.random() < 0.9 else rng.uniform(1, 10))
         kept = rng.integers(0, truth.size, int(share * truth.size))
         depth = np.zeros_like(truth)
@@ -88,11 +91,26 @@ class Examples(torch.utils.data.Dataset):
         return self._faulty(rng, *self._generated(rng, size))
 
     def strokes(self, rng: Generator, size: Size) -> Example:
-        """Thin scratches over exact depth, like the overlaid text of the SBI paper."""
+        """Thin scratches over exact depth, like the overlaid text of the SBI paper.
+
+        Where the frame is large enough, they are drawn at twice the size and then reduced as a
+        camera's frame is, which shows the network how the working grid shifts edges.
+        """
+        stride = 2 if 2 * size[0] <= len(self.scenes[0].truth) and rng.random() < 0.8 else 1
+        size = (stride * size[0], stride * size[1])
         rgb, truth = self._real(rng, size) if rng.random() < 0.3 else self._generated(rng, size)[:2]
-        contours = smooth_noise(rng, size, rng.uniform(5, 14))
-        holes = np.abs(contours) < rng.uniform(0.1, 0.4)
-        return Example(truth * ~holes, rgb, truth, holes.astype(np.float32), squared=True)
+        holes = np.abs(smooth_noise(rng, size, rng.uniform(5, 14))) < rng.uniform(0.1, 0.45)
+        depth = reduce_depth(torch.from_numpy(truth * ~holes)[None], stride)[0].numpy()
+        counts = holes.astype(np.float32) + 1e-4
+        weight, total = (
+            cv2.resize(each, depth.shape[::-1], interpolation=cv2.INTER_AREA) for each in (counts, counts * truth)
+        )
+        return Example(depth, rgb[::stride, ::stride], total / weight, weight, squared=True)
+
+    def exact(self, rng: Generator, size: Size) -> Example:
+        """Depth with no fault, for a denoiser."""
+        rgb, truth = self._real(rng, size) if rng.random() < 0.15 else self._generated(rng, size)[:2]
+        return Example(truth, rgb, truth, np.ones_like(truth))
 
     def stereo(self, rng: Generator, size: Size) -> Example:
         scene = pick(rng, self.scenes)
@@ -114,8 +132,10 @@ class Examples(torch.utils.data.Dataset):
         mask = pick(rng, camera)[:: rng.choice([1, -1])]
         return mask[_window(rng, mask.shape, size)]
 
-    def _real(self, rng: Generator, size: Size) -> tuple[np.ndarray, np.ndarray]:
-        frame = pick(rng, self.nyu)
+    def _real(
+        self, rng: Generator, size: Size, part: tuple[slice, slice] = _NYU_MEASURED
+    ) -> tuple[np.ndarray, np.ndarray]:
+        frame = Frame(*(image[part] for image in pick(rng, self.nyu)))
         full = np.array(frame.depth.shape[::-1])
         crop = np.array(size[::-1])
         zoom = max(np.exp(rng.uniform(-0.25, 0.3)), *(crop / full))

@@ -28,7 +28,7 @@ RECIPES = {
         "sbi",
         "lite",
         steps=50_000,
-        mix={"sparse": 0.05, "strokes": 0.1, "real": 0.4, "generated": 0.22, "stereo": 0.15, "hidden": 0.08},
+        mix={"sparse": 0.05, "strokes": 0.14, "real": 0.36, "generated": 0.22, "stereo": 0.15, "hidden": 0.08},
     ),
     "sbi-paper": Recipe(
         "sbi",
@@ -38,6 +38,6 @@ RECIPES = {
         loss="denoising",
         validation_frames=2,
         batches=((12, 40, 40),),
-        mix={"strokes": 1.0},
+        mix={"exact": 1.0},
     ),
 }

@@ -17,7 +17,7 @@ from dcnlar_ros.evaluation.protocols import Trial
 from dcnlar_ros.synthetic.faults import sense
 from dcnlar_ros.synthetic.scenes import random_scene
 from dcnlar_ros.synthetic.stereo import match_stereo
-from training.data import VALIDATION_SCENES, read_frames, read_nyu
+from training.data import VALIDATION_SCENES, Frame, read_frames, read_nyu
 
 _VALIDATION_SEED = 2
 _PIXELS_PER_SET = 100_000
@@ -36,6 +36,7 @@ class Validation:
             "nyu500": [protocols.sparse_samples(truth, rgb, rng) for rgb, truth in dense],
             "faults": [protocols.real_holes(sense(rng, truth, rgb), rgb, truth) for rgb, truth in dense],
             "hidden": [protocols.hidden_pixels(frame.depth, frame.rgb, rng) for frame in cameras],
+            "margins": [_without_margins(frame) for frame in cameras],
             "stereo": [protocols.real_holes(depth, view.rgb, view.depth) for view, depth in matched],
         }
         self.sets = {name: [each for each in trials if each.scored.any()] for name, trials in self.sets.items()}
@@ -80,6 +81,13 @@ def fit_platt(logits: torch.Tensor, right: torch.Tensor) -> torch.Tensor:
 
     solver.step(loss)
     return calibration.detach()
+
+
+def _without_margins(frame: Frame) -> Trial:
+    """Holes with readings on one side only, as when depth covers less than the colour image."""
+    depth, inside = np.zeros_like(frame.depth), np.s_[50:-50, 50:-50]
+    depth[inside] = frame.depth[inside]
+    return protocols.real_holes(depth, frame.rgb, frame.depth)
 
 
 def _error(name: str, trials: list[Trial], estimates: list[np.ndarray]) -> float:

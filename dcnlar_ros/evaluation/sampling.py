@@ -7,6 +7,7 @@ from itertools import islice
 
 import numpy as np
 
+from dcnlar_ros.camera.messages import stamp_of
 from dcnlar_ros.camera.topics import Camera
 from dcnlar_ros.pipeline import Intake, Job
 from dcnlar_ros.recordings.recording import Recording
@@ -36,8 +37,11 @@ def runs(recording: Recording, camera: Camera, settings: Settings, limit: int | 
         return
     length = min(RUN_LENGTH, limit) if recording.is_video else 1
     first, last = recording.span
+    taken = set()
     for run, share in enumerate(np.linspace(0, 1, limit // length, endpoint=False)):
         # After a seek, the first depth frame may have lost its colour.
         skip = int(run > 0 and recording.is_video)
         for job in islice(jobs(first + int(share * (last - first))), skip, skip + length):
-            yield run, job
+            if (stamp := stamp_of(job.pair.depth)) not in taken:  # runs meet where the depth has a gap
+                taken.add(stamp)
+                yield run, job

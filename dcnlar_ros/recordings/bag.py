@@ -103,7 +103,7 @@ class Bag:
 
 @contextmanager
 def open_bag(path: Path) -> Iterator[Bag]:
-    if path.is_file() and path.suffix.lower() not in BAG_SUFFIXES:
+    if path.is_file() and path.suffix not in (*BAG_SUFFIXES, ".BAG"):
         raise InputError(f"{path} is not a bag. Give a bag's folder, or a file ending in {', '.join(BAG_SUFFIXES)}.")
     with _explaining_damage(path):
         reader = rosbag1.Reader(path) if path.is_file() and path.suffix.lower() == ".bag" else rosbag2.Reader(path)

@@ -34,7 +34,7 @@ def sense(rng: Generator, truth: np.ndarray, rgb: np.ndarray, solid: np.ndarray 
         holes |= (rng.random(solid.max() + 1) < 0.12)[solid] & (patches < rng.uniform(0, 2))
     if rng.random() < 0.06:  # the end of the range
         holes |= depth * (1 + 0.02 * ragged) > np.percentile(depth[::4, ::4], rng.uniform(70, 98))
-    if rng.random() < 0.35:
+    if rng.random() < 0.5:
         holes |= _margins(rng, ragged)
     return np.where(holes, np.float32(0), _noisy(rng, depth))
 
