@@ -61,7 +61,7 @@ def _through_node(trial: Trial, frames: int) -> tuple[np.ndarray, str]:
             yield Entry(REALSENSE.depth, stamp, Image.of(trial.depth, "16UC1", header))
 
     print("Starting the node, and playing the scene to it over DDS...", flush=True)
-    measurement = measure(TOPICS, entries())
+    measurement = measure(TOPICS, entries(), "--log-level", "error")
     return decode_depth(measurement.last), measurement.summary()
 
 
