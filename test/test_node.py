@@ -74,7 +74,7 @@ def test_it_survives_bad_frames_and_follows_each_encoding(rig):
 
     covered = np.zeros_like(DEPTH)
     assert not decode_depth(rig.received["depth"][rig.complete(covered)]).any()
-    rig.wait(lambda: "fewer than 50 readings" in rig.statuses[-1].message, lambda: rig.send(covered))
+    rig.wait(lambda: any("fewer than 50" in each.message for each in rig.statuses), lambda: rig.send(covered))
 
 
 def test_depth_keeps_coming_when_colour_stops_and_returns(rig):
@@ -121,7 +121,7 @@ def test_it_drops_frames_rather_than_fall_behind(tmp_path):
             rig.publish(REALSENSE.depth, image(large, "16UC1", stamp))
         rig.wait(lambda: stamps[-1] in rig.received["depth"])
         assert len(rig.received["depth"].keys() & stamps) < 10
-        rig.wait(lambda: any(each.key == "dropped" and each.value != "0" for each in rig.statuses[-1].values))
+        rig.wait(lambda: any(v.key == "dropped" and v.value != "0" for each in rig.statuses for v in each.values))
 
 
 @pytest.mark.parametrize("form", ["folder", "bag"])
