@@ -1,6 +1,7 @@
 """The node as a process of its own, on real rclpy and real DDS."""
 
 import subprocess
+import time
 from dataclasses import replace
 
 import numpy as np
@@ -14,7 +15,7 @@ from rclpy.qos import DurabilityPolicy, QoSProfile, qos_profile_sensor_data
 
 from dcnlar_ros import Completer
 from dcnlar_ros.camera.encodings import decode_depth
-from dcnlar_ros.camera.messages import SECOND, stamp_of
+from dcnlar_ros.camera.messages import SECOND, Header, stamp_of
 from dcnlar_ros.camera.topics import REALSENSE
 
 DEPTH, RGB, _ = box_and_wall()
@@ -137,6 +138,18 @@ def test_play_feeds_the_node(rig, tmp_path, form):
     dense = decode_depth(rig.received["depth"][SECOND])
     assert dense.all()
     np.testing.assert_array_equal(dense[DEPTH > 0], DEPTH[DEPTH > 0])
+
+
+def test_play_can_stamp_frames_with_the_present(rig, tmp_path):
+    messages = list(camera_messages(3))
+    messages[0][2].header = Header.at(0, "")
+    rig.listen("depth")
+    with subprocess.Popen([*DCNLAR, "play", write_bag(tmp_path / "in", messages), "--loop", "--restamp"]) as player:
+        try:
+            rig.wait(lambda: rig.received["depth"])
+        finally:
+            player.terminate()
+    assert time.time_ns() - 60 * SECOND < max(rig.received["depth"]) <= time.time_ns()
 
 
 @pytest.mark.parametrize(

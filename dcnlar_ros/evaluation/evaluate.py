@@ -92,7 +92,7 @@ def evaluate(
         0, f"Scored {scored} of {total} frames of {recording.describe(camera.depth)}{how}, on {PROTOCOLS[protocol]}."
     )
     if colourless and settings.method != "sbi":
-        notes.append(f"{colourless} frames had no colour to use. {without_colour.most_common(1)[0][0]}".strip())
+        notes.append(f"Frames with no colour to use: {colourless}. {without_colour.most_common(1)[0][0]}".strip())
     if skipped or recording.corrupt:
         notes.append(f"Skipped {len(skipped)} frames and {recording.corrupt} corrupt messages. {''.join(skipped[:1])}")
     record = {

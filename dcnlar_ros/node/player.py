@@ -46,13 +46,14 @@ class Player(Node):
         sent: Callable[[str, Message], None] = lambda topic, message: None,
     ) -> None:
         """`restamp` moves the stamps to the present, keeping the offsets between the streams."""
-        first = None
+        first, first_stamp = None, 0
         for entry in entries:
             if first is None:
                 first, started, wall_start = entry, time.monotonic(), time.time_ns()
             message = to_ros(entry.message, self._kinds[entry.topic])
-            if restamp:
-                stamp = wall_start + int((stamp_of(entry.message) - stamp_of(first.message)) / rate)
+            if restamp and (recorded := stamp_of(entry.message)):  # 0 means unstamped, and stays so
+                first_stamp = first_stamp or recorded
+                stamp = wall_start + int((recorded - first_stamp) / rate)
                 moved = Header.at(max(stamp, 0), "").stamp
                 message.header.stamp.sec, message.header.stamp.nanosec = moved.sec, moved.nanosec
             time.sleep(max(0, started + (entry.time - first.time) / SECOND / rate - time.monotonic()))
