@@ -1,4 +1,4 @@
-"""Split Bregman iteration with a CNN denoiser ("Depth image inpainting", Applied Sciences 9, 1103, 2019).
+"""Split Bregman iteration with a CNN denoiser (Applied Sciences 2019, 9, 1103).
 
 This file is the loop of Eq. 3. A preset supplies the denoiser, and μ, for each iteration.
 """
