@@ -7,10 +7,13 @@
   <maintainer email="maintainers@example.com">dcnlar_ros maintainers</maintainer>
   <license>Apache-2.0</license>
 
-  <!-- torch, safetensors and rosbags have no apt package: `make venv` installs them. -->
+  <!-- torch, OpenVINO, safetensors and rosbags have no apt package: `make venv` installs them. -->
+  <exec_depend>cv_bridge</exec_depend>
   <exec_depend>diagnostic_msgs</exec_depend>
+  <exec_depend>geometry_msgs</exec_depend>
   <exec_depend>launch</exec_depend>
   <exec_depend>launch_ros</exec_depend>
+  <exec_depend>message_filters</exec_depend>
   <exec_depend>python3-jinja2</exec_depend>
   <exec_depend>python3-numpy</exec_depend>
   <exec_depend>python3-opencv</exec_depend>
@@ -21,6 +24,7 @@
   <exec_depend>rclpy</exec_depend>
   <exec_depend>ros2launch</exec_depend>
   <exec_depend>sensor_msgs</exec_depend>
+  <exec_depend>tf2_msgs</exec_depend>
 
   <test_depend>python3-hypothesis</test_depend>
   <test_depend>python3-pytest</test_depend>

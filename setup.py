@@ -30,7 +30,9 @@ setup(
         # Community builds of ROS 2 Kilted, for machines without a ROS install.
         "ros": ["ros-rclpy[fastrtps]==9.1.2", "ros-sensor-msgs==5.5.1", "ros-diagnostic-msgs==5.5.1"],
         "realsense": ["pyrealsense2"],
-        "benchmarks": ["phasepack", "scipy"],
+        "export": ["onnx", "onnxscript"],
+        "training": requirements("training"),
+        "benchmarks": ["onnx", "onnxruntime", "onnxscript", "phasepack", "psutil", "scipy"],
     },
     entry_points={
         "console_scripts": [

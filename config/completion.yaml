@@ -11,11 +11,19 @@
     depth_topic: ""
     camera_info_topic: ""
 
-    # dcnlar is guided by colour, and sbi needs none. auto takes dcnlar whenever there is aligned colour.
+    # For unaligned depth with no /tf_static: "x y z qx qy qz qw", in metres. It takes a point from the depth
+    # image's frame to the colour image's, as `ros2 run tf2_ros tf2_echo COLOUR_FRAME DEPTH_FRAME` prints it.
+    depth_to_color: ""
+
+    # dcnlar is guided by colour, and sbi needs none. auto takes dcnlar whenever colour lines up with depth.
+    # It can change while the node runs.
     method: auto
 
     # auto takes cuda when torch can use a GPU, and cpu otherwise.
     device: auto
+
+    # auto is OpenVINO on the CPU and a CUDA graph on a GPU. torch is slower, and compiles nothing.
+    runtime: auto
 
     # A file from `python -m training.train`. It replaces the one method that it names.
     weights: ""
@@ -23,7 +31,8 @@
     # Metres per unit of 16-bit depth. Float depth is always metres.
     depth_scale: 0.001
 
-    # ~/depth_trusted keeps the estimates that have at least this chance of being within 5%.
+    # ~/depth_trusted and ~/points keep the estimates that have at least this chance of being within 5%.
+    # It can change while the node runs.
     trust_threshold: 0.9
 
     # Colour whose stamp is more seconds than this from the depth frame's is not used.
@@ -31,3 +40,15 @@
 
     # CPU threads that work on one frame. A second one saves far less time than it takes from the robot.
     threads: 1
+
+    # nearest is our own pairer. approximate and exact are those of message_filters.
+    sync_policy: nearest
+
+    # The clouds keep the nearest point of each square of this many pixels a side.
+    cloud_cell: 4
+
+    # When inference has taken this many seconds, the measured depth passes through until it returns.
+    inference_timeout: 1.0
+
+    # false leaves the node unconfigured, for a lifecycle manager.
+    autostart: true

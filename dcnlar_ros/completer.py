@@ -2,38 +2,62 @@
 
 from __future__ import annotations
 
+import copy
 import math
 import os
 from dataclasses import dataclass
 from functools import cached_property
 
+import cv2
 import numpy as np
+import torch
 
-from dcnlar_ros.camera.depth import MILLIMETRE, as_readings, check_size, distances, is_hole, without
+from dcnlar_ros.camera.depth import MILLIMETRE, check_size, distances, is_hole, without
 from dcnlar_ros.errors import InputError
-from dcnlar_ros.methods.frame import FrameModel
+from dcnlar_ros.methods.method import Method
 from dcnlar_ros.methods.weights import METHODS, load_weights
 from dcnlar_ros.runtime.device import choose_device
-from dcnlar_ros.runtime.eager import EagerRunner
+from dcnlar_ros.runtime.runner import RUNTIMES, Runner
 
 MIN_READINGS = 50
 TRUST_THRESHOLD = 0.9
-_SUREST_ESTIMATE = 254 / 255  # only a reading is certain, even after rounding to a byte
+_MOST_THREADS = 4  # by default; the network is too small to keep more busy
 
 
 @dataclass(frozen=True, eq=False)
 class Result:
     depth: np.ndarray  # dense, with the shape, type and unit of the input
-    confidence: np.ndarray  # float32: the chance of being within 5% of the truth; 1 at readings
     filled: np.ndarray  # True at estimates
-    method: str | None  # None if the frame had too few readings and passed through
+    method: str | None  # None if the frame passed through unfilled
     depth_scale: float  # metres per unit of `depth`
     trust_threshold: float
+    _chances: np.ndarray | None = None  # the confidence of each cell of the working grid
+    _stride: int = 1
+
+    @classmethod
+    def unfilled(cls, depth: np.ndarray, depth_scale: float) -> Result:
+        holes = is_hole(depth)
+        scale = depth_scale if depth.dtype.kind == "u" else 1.0
+        return cls(without(depth, holes), np.zeros_like(holes), None, scale, TRUST_THRESHOLD)
+
+    @cached_property
+    def confidence(self) -> np.ndarray:
+        """float32: the chance of being within 5% of the truth; 1 at readings."""
+        if self._chances is None:
+            return (~is_hole(self.depth)).astype(np.float32)
+        return np.maximum(self._at_pixels(self._chances), ~self.filled, dtype=np.float32)
 
     @cached_property
     def trusted(self) -> np.ndarray:
         """As `depth`, but with "no reading" in place of unsure estimates."""
-        return without(self.depth, self.confidence < self.trust_threshold)
+        if self._chances is None:
+            return self.depth.copy()
+        unsure = self._at_pixels((self._chances < self.trust_threshold).view(np.uint8))
+        return without(self.depth, self.filled & unsure.view(bool))
+
+    def _at_pixels(self, cells: np.ndarray) -> np.ndarray:
+        pixels = cv2.resize(cells, None, fx=self._stride, fy=self._stride, interpolation=cv2.INTER_NEAREST_EXACT)
+        return pixels[: self.depth.shape[0], : self.depth.shape[1]]
 
 
 class Completer:
@@ -46,56 +70,72 @@ class Completer:
     def __init__(
         self,
         method: str = "auto",
-        weights: str | os.PathLike[str] | None = None,
+        weights: str | os.PathLike[str] | Method | None = None,
         device: str = "auto",
         *,
         depth_scale: float = MILLIMETRE,
         trust_threshold: float = TRUST_THRESHOLD,
+        threads: int | None = None,
+        runtime: str = "auto",
     ) -> None:
         if method != "auto" and method not in METHODS:
             raise InputError(f"Unknown method {method!r}. Choose one of: auto, {', '.join(METHODS)}.")
+        if runtime not in RUNTIMES:
+            raise InputError(f"Unknown runtime {runtime!r}. Choose one of: {', '.join(RUNTIMES)}.")
         if not 0 <= trust_threshold <= 1:
             raise InputError(f"The trust threshold is {trust_threshold}. It is a chance: give one from 0 to 1.")
+        if threads is not None and threads < 1:
+            raise InputError(f"The number of threads is {threads}. Give at least 1.")
         self.method = method
         self.device = choose_device(device)
         self.depth_scale = _checked_scale(depth_scale)
         self.trust_threshold = trust_threshold
 
-        needed = list(METHODS) if method == "auto" else [method]
-        models = {}
+        models = {name: load_weights(f"{name}-lite")[0] for name in METHODS}
         if weights:
-            model, _ = load_weights(weights)
-            if model.name not in needed:
+            model = copy.deepcopy(weights) if isinstance(weights, Method) else load_weights(weights)[0]
+            if method not in ("auto", model.name):
                 raise InputError(
                     f"The weights {weights} are for {model.name}, but the method is {method}. "
                     f"Choose the method {model.name} or auto, or other weights."
                 )
             models[model.name] = model
-        models |= {name: load_weights(f"{name}-lite")[0] for name in needed if name not in models}
-        self._runners = {name: EagerRunner(FrameModel(model), self.device) for name, model in models.items()}
+        threads = threads or min(torch.get_num_threads(), _MOST_THREADS)
+        self._runners = {name: Runner(model, self.device, runtime, threads) for name, model in models.items()}
 
     @property
     def uses_colour(self) -> bool:
         return self.method != "sbi"
 
-    def __call__(self, depth: np.ndarray, rgb: np.ndarray | None = None, *, depth_scale: float | None = None) -> Result:
-        """`depth` is HxW, uint16 or float metres. `rgb` is HxWx3 uint8, aligned with it."""
-        depth = _checked_depth(depth)
-        colour = [_checked_colour(rgb, depth)] if rgb is not None and self.uses_colour else []
+    def prepare(self, shape: tuple[int, ...], dtype: np.dtype) -> None:
+        """Does now what would slow this thread's first frame of such a size, for each method that it may need."""
+        for name in METHODS if self.method == "auto" else [self.method]:
+            self._runners[name].program(shape, dtype)
+
+    def __call__(
+        self,
+        depth: np.ndarray,
+        rgb: np.ndarray | None = None,
+        *,
+        depth_scale: float | None = None,
+        has_colour: np.ndarray | None = None,
+    ) -> Result:
+        """`depth` is HxW, uint16 or float metres. `rgb` is HxWx3 uint8, aligned with it, and real at `has_colour`."""
+        depth, method = _checked_depth(depth), self.method
+        method = method if method != "auto" else "sbi" if rgb is None else "dcnlar"
+        runner = self._runners[method]
+        stride = runner.stride(depth.shape)
+        guides = _guides(rgb, has_colour, depth, stride) if runner.method.uses_colour else ()
         scale = self.depth_scale if depth_scale is None else _checked_scale(depth_scale)
+        # A sample nearly always settles it.
+        if all(np.count_nonzero(distances(depth[::step, ::step])) < MIN_READINGS for step in (16, 1)):
+            return Result.unfilled(depth, scale)
+
+        native = np.ascontiguousarray(depth, depth.dtype.newbyteorder("="))
+        dense, chances = runner.program(native.shape, native.dtype)(native, *guides)
         scale = scale if depth.dtype.kind == "u" else 1.0
-
-        holes, readings = is_hole(depth), distances(depth)
-        if np.count_nonzero(readings > 0) < MIN_READINGS:
-            certain = (~holes).astype(np.float32)
-            return Result(without(depth, holes), certain, np.zeros_like(holes), None, scale, self.trust_threshold)
-
-        method = self.method if self.method != "auto" else "dcnlar" if colour else "sbi"
-        estimate, chance = self._runners[method](readings, *colour)
-        dense = depth.copy()
-        np.copyto(dense, as_readings(estimate, depth.dtype), where=holes)
-        confidence = np.maximum(chance.clip(0, _SUREST_ESTIMATE), ~holes, dtype=np.float32)
-        return Result(dense, confidence, holes, method, scale, self.trust_threshold)
+        dense = dense.astype(depth.dtype, copy=False)
+        return Result(dense, is_hole(native), method, scale, self.trust_threshold, chances, stride)
 
 
 def _checked_scale(depth_scale: float) -> float:
@@ -108,13 +148,17 @@ def _checked_depth(depth: np.ndarray) -> np.ndarray:
     depth = np.asarray(depth)
     if depth.ndim != 2:
         raise InputError(f"Depth has the shape {depth.shape}. Give one channel, as a height x width array.")
-    if depth.dtype.kind != "f" and depth.dtype.type is not np.uint16:
+    if depth.dtype.type not in (np.uint16, np.float16, np.float32, np.float64):
         raise InputError(f"Depth has the type {depth.dtype}. Give uint16 millimetres or float metres.")
     check_size(*depth.shape)
     return depth
 
 
-def _checked_colour(rgb: np.ndarray, depth: np.ndarray) -> np.ndarray:
+def _guides(
+    rgb: np.ndarray | None, has_colour: np.ndarray | None, depth: np.ndarray, stride: int
+) -> tuple[np.ndarray, ...]:
+    if rgb is None:
+        rgb, has_colour = np.zeros((*depth.shape, 3), np.uint8), np.zeros(depth.shape, bool)
     rgb = np.asarray(rgb)
     if rgb.dtype != np.uint8 or rgb.shape[2:] != (3,):
         raise InputError(f"Colour is {rgb.dtype} of shape {rgb.shape}. Give height x width x 3 uint8, in RGB order.")
@@ -123,4 +167,7 @@ def _checked_colour(rgb: np.ndarray, depth: np.ndarray) -> np.ndarray:
             f"Colour is {rgb.shape[1]}x{rgb.shape[0]} but depth is {depth.shape[1]}x{depth.shape[0]}. "
             "Give depth that is aligned to the colour image, or no colour."
         )
-    return rgb
+    mask = np.ones(depth.shape, bool) if has_colour is None else np.asarray(has_colour, bool)
+    if mask.shape != depth.shape:
+        raise InputError(f"has_colour has the shape {mask.shape}. Give the depth's, {depth.shape}.")
+    return np.ascontiguousarray(rgb), np.ascontiguousarray(mask[::stride, ::stride]).view(np.uint8)

@@ -2,21 +2,25 @@
 
 from __future__ import annotations
 
-import math
 from dataclasses import dataclass, field, fields
 from difflib import get_close_matches
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import yaml
 
+from dcnlar_ros.camera.clouds import MAX_CELL
 from dcnlar_ros.camera.topics import DRIVERS
+from dcnlar_ros.camera.transforms import parse_transform
 from dcnlar_ros.errors import InputError
 
 NODE_NAME = "depth_completion"
+_TRUTHS = dict.fromkeys(["true", "yes", "on"], True) | dict.fromkeys(["false", "no", "off"], False)
 
 
 def _setting(default: Any, about: str, **limits: Any) -> Any:
+    """`changes`: may be set while the node runs. `live`: means nothing to a replay."""
     return field(default=default, metadata={"about": about, **limits})
 
 
@@ -26,15 +30,40 @@ class Settings:
     color_topic: str = _setting("", "The colour image topic. Empty: find it.")
     depth_topic: str = _setting("", "The depth image topic. Empty: find it.")
     camera_info_topic: str = _setting("", "The depth image's CameraInfo topic. Empty: the one beside it.")
-    method: str = _setting("auto", "auto is DC-NLAR with colour and SBI without.", choices=("auto", "dcnlar", "sbi"))
+    depth_to_color: str = _setting(
+        "", "'x y z qx qy qz qw' from the depth frame to the colour frame. Empty: /tf_static."
+    )
+    method: str = _setting(
+        "auto", "auto is DC-NLAR with colour and SBI without.", choices=("auto", "dcnlar", "sbi"), changes=True
+    )
     device: str = _setting("auto", "auto takes CUDA when it is there.", choices=("auto", "cpu", "cuda"))
+    runtime: str = _setting("auto", "auto is OpenVINO or a CUDA graph; torch is plain.", choices=("auto", "torch"))
     weights: str = _setting("", "A .safetensors file that replaces the shipped weights of its method.")
     depth_scale: float = _setting(0.001, "Metres per unit of 16-bit depth.", range=(1e-9, 1e3))
-    trust_threshold: float = _setting(0.9, "The least confidence of a trusted estimate.", range=(0.0, 1.0))
-    max_stamp_gap: float = _setting(0.05, "Seconds by which paired stamps may differ.", range=(0.0, math.inf))
+    trust_threshold: float = _setting(
+        0.9, "The least confidence of a trusted estimate.", range=(0.0, 1.0), changes=True
+    )
+    max_stamp_gap: float = _setting(0.05, "Seconds by which paired stamps may differ.", range=(0.0, 1e9))
     threads: int = _setting(1, "CPU threads that work on one frame.", range=(1, 1024))
+    sync_policy: str = _setting(
+        "nearest",
+        "How to pair; all but nearest use message_filters.",
+        choices=("nearest", "approximate", "exact"),
+        live=True,
+    )
+    cloud_cell: int = _setting(
+        4, "A cloud keeps one point of each square this many pixels wide.", range=(1, MAX_CELL), live=True
+    )
+    inference_timeout: float = _setting(
+        1.0, "Seconds of inference after which measured depth passes through.", range=(0.001, 1e9), live=True
+    )
+    autostart: bool = _setting(True, "Configure and activate without a lifecycle manager.", live=True)
 
     def __post_init__(self) -> None:
+        if not isinstance(self.depth_to_color, str):  # YAML makes a list of it, given brackets
+            object.__setattr__(self, "depth_to_color", " ".join(map(str, np.ravel(self.depth_to_color))))
+        if self.depth_to_color:
+            parse_transform(self.depth_to_color)
         for each in fields(self):
             value, kind = getattr(self, each.name), type(each.default)
             if type(value) is not kind and (type(value), kind) != (int, float):
@@ -68,10 +97,12 @@ def read_params_file(path: Path) -> dict[str, Any]:
             raise InputError(f"{path} sets {key}, which the node does not have. Did you mean {meant}?")
     settings = {}
     for name in given.keys() & names:
+        kind = type(getattr(Settings, name))
         try:
-            settings[name] = type(getattr(Settings, name))(given[name])
-        except (TypeError, ValueError) as error:
-            raise InputError(f"{path} sets {name} to {given[name]!r}. Give a number.") from error
+            settings[name] = _TRUTHS[str(given[name]).lower()] if kind is bool else kind(given[name])
+        except (KeyError, TypeError, ValueError) as error:
+            wanted = "true or false" if kind is bool else "a number"
+            raise InputError(f"{path} sets {name} to {given[name]!r}. Give {wanted}.") from error
     return settings
 
 

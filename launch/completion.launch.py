@@ -18,6 +18,8 @@ def start_node(context: LaunchContext) -> list[Node]:
         for each in fields(Settings)
         if context.launch_configurations[each.name]
     }
+    if context.launch_configurations["use_sim_time"]:
+        given["use_sim_time"] = ParameterValue(LaunchConfiguration("use_sim_time"), value_type=bool)
     return [
         Node(
             package="dcnlar_ros",
@@ -28,6 +30,8 @@ def start_node(context: LaunchContext) -> list[Node]:
             ros_arguments=["--params-file", LaunchConfiguration("params_file")],
             parameters=[given] if given else None,
             output="screen",
+            respawn=True,
+            respawn_delay=2.0,
         )
     ]
 
@@ -38,6 +42,7 @@ def generate_launch_description() -> LaunchDescription:
         [
             DeclareLaunchArgument("params_file", default_value=defaults, description="The node's parameters."),
             DeclareLaunchArgument("namespace", default_value="", description="The node's namespace."),
+            DeclareLaunchArgument("use_sim_time", default_value="", description="Take the time from /clock."),
             *(
                 DeclareLaunchArgument(each.name, default_value="", description=each.metadata["about"])
                 for each in fields(Settings)

@@ -15,6 +15,8 @@ os.environ["ROS_DOMAIN_ID"] = str(30 + os.getpid() % 60)
 os.environ["ROS_AUTOMATIC_DISCOVERY_RANGE"] = "LOCALHOST"
 if os.environ.get("ROS_DISTRO") == "humble":
     os.environ["ROS_LOCALHOST_ONLY"] = "1"
+# Compiled models go beside pytest's own cache, not into the user's.
+os.environ["XDG_CACHE_HOME"] = str(Path(__file__).resolve().parents[1] / ".pytest_cache" / "models")
 
 
 @pytest.fixture(scope="session", params=["dcnlar", "sbi"])

@@ -20,6 +20,19 @@ from dcnlar_ros.node.session import ros_session
 from dcnlar_ros.pipeline import OUTPUTS
 
 NODE = [sys.executable, "-m", "dcnlar_ros.node"]
+# The node, with Pipeline.complete wrapped in the lines that are given.
+FAULTY_NODE = """
+import sys, time
+from dcnlar_ros.node.__main__ import main
+from dcnlar_ros.pipeline import Pipeline
+
+def complete(self, frame, complete=Pipeline.complete):
+    {}
+    return complete(self, frame)
+
+Pipeline.complete = complete
+sys.exit(main())
+"""
 DCNLAR = [sys.executable, "-m", "dcnlar_ros.cli"]
 
 
@@ -35,16 +48,32 @@ class Rig:
     def log(self):
         return self._log.read_text()
 
-    def listen(self, *names):
+    def listen(self, *names, node="/depth_completion"):
         for name in names or OUTPUTS:
             self.received[name] = {}
             keep = lambda message, name=name: self.received[name].update({stamp_of(message): message})  # noqa: E731
-            self.node.create_subscription(TYPES[OUTPUTS[name]], f"/depth_completion/{name}", keep, 50)
+            self.node.create_subscription(TYPES[OUTPUTS[name]], f"{node}/{name}", keep, 50)
 
     def publish(self, topic, message):
         if topic not in self.publishers:
             self.publishers[topic] = self.node.create_publisher(TYPES[kind_of(message)], topic, self.qos)
         self.publishers[topic].publish(to_ros(message, kind_of(message)))
+
+    def stop_driver(self):
+        while self.publishers:
+            self.node.destroy_publisher(self.publishers.popitem()[1])
+
+    def call(self, kind, name, **request):
+        client = self.node.create_client(kind, f"/depth_completion/{name}")
+        self.wait(client.service_is_ready)
+        self.spin(0.2)  # the reply has a topic of its own to discover
+        future = client.call_async(kind.Request(**request))
+        self.wait(future.done)
+        return future.result()
+
+    def figure(self, key):
+        """Of the latest diagnostics."""
+        return {each.key: each.value for status in self.statuses[-1:] for each in status.values}.get(key)
 
     def send(self, depth=None, encoding="16UC1", colour=True):
         """One frame, at about 30 Hz."""

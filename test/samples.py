@@ -8,7 +8,16 @@ from rosbags import rosbag1, rosbag2
 from rosbags.highlevel import AnyReader
 from rosbags.typesys import Stores, get_types_from_msg, get_typestore
 
-from dcnlar_ros.camera.messages import CAMERA_INFO, COMPRESSED_IMAGE, IMAGE, SECOND, CameraInfo, Header, Image
+from dcnlar_ros.camera.messages import (
+    CAMERA_INFO,
+    COMPRESSED_IMAGE,
+    IMAGE,
+    SECOND,
+    TRANSFORMS,
+    CameraInfo,
+    Header,
+    Image,
+)
 from dcnlar_ros.camera.topics import REALSENSE
 
 PERIOD = SECOND // 30
@@ -35,6 +44,28 @@ def compressed(data, form, stamp=SECOND):
     return SimpleNamespace(header=Header.at(stamp, "optical"), format=form, data=np.frombuffer(data, np.uint8))
 
 
+def transforms(*links):
+    """A TFMessage. A link is (parent, child, (x, y, z, qx, qy, qz, qw))."""
+
+    def stamped(parent, child, pose):
+        shift, turn = (SimpleNamespace(**dict(zip("xyzw", map(float, part)))) for part in (pose[:3], pose[3:]))
+        transform = SimpleNamespace(translation=shift, rotation=turn)
+        return SimpleNamespace(header=Header.at(0, parent), child_frame_id=child, transform=transform)
+
+    return SimpleNamespace(transforms=[stamped(*link) for link in links])
+
+
+def pinhole(shape, focal, stamp=SECOND, frame_id="optical"):
+    height, width = shape[:2]
+    return CameraInfo.pinhole(
+        Header.at(stamp, frame_id), height, width, focal, focal, width / 2 - 0.5, height / 2 - 0.5
+    )
+
+
+def points_of(cloud):
+    return np.frombuffer(cloud.data, "<f4").reshape(cloud.width, 3)
+
+
 def encode(suffix, pixels):
     return cv2.imencode(suffix, pixels)[1].tobytes()
 
@@ -50,6 +81,8 @@ def camera_messages(frames, topics=REALSENSE, **size):
 
 
 def kind_of(message):
+    if hasattr(message, "transforms"):
+        return TRANSFORMS
     return CAMERA_INFO if hasattr(message, "k") else IMAGE if hasattr(message, "encoding") else COMPRESSED_IMAGE
 
 

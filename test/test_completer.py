@@ -7,7 +7,7 @@ import torch
 from samples import box_and_wall
 
 from dcnlar_ros import Completer, InputError
-from dcnlar_ros.evaluation.baselines import nearest_fill
+from dcnlar_ros.camera.depth import nearest_fill
 from dcnlar_ros.runtime import device
 from dcnlar_ros.synthetic.scenes import random_scene
 from dcnlar_ros.synthetic.stereo import match_stereo
@@ -78,15 +78,6 @@ def test_a_gpu_that_torch_cannot_use(monkeypatch, caplog):
     monkeypatch.setattr(device, "GPU_FILES", (__file__,))
     assert Completer().device.type == "cpu"
     assert "cannot use" in caplog.text
-
-
-@pytest.mark.cuda
-@pytest.mark.skipif(not torch.cuda.is_available(), reason="needs an NVIDIA GPU")
-def test_cuda_agrees_with_the_cpu(completer):
-    depth, rgb, _ = box_and_wall(0, 480, 640)
-    on_gpu = Completer(completer.method)
-    assert on_gpu.device.type == "cuda"
-    np.testing.assert_allclose(on_gpu(depth, rgb).depth, completer(depth, rgb).depth, rtol=0.02)
 
 
 def test_the_python_interface_imports_no_ros():

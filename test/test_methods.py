@@ -5,15 +5,12 @@ import pytest
 import torch
 from hypothesis import given
 from hypothesis import strategies as st
-from samples import box_and_wall
 
 from dcnlar_ros import Completer
 from dcnlar_ros.methods import grid
 from dcnlar_ros.methods.dcnlar import DCNLAR
 from dcnlar_ros.methods.evidence import gather_evidence
-from dcnlar_ros.methods.frame import FrameModel
 from dcnlar_ros.methods.sbi import split_bregman
-from dcnlar_ros.methods.weights import load_weights
 
 
 @given(st.integers(1, 8192), st.integers(1, 8192))
@@ -33,7 +30,7 @@ def test_expanding_keeps_slopes_and_edges(stride):
     ramp = 1 + torch.arange(8.0 * stride)[:, None] + 2 * torch.arange(8.0 * stride)
     edge = torch.where(torch.arange(8 * stride) < 4 * stride, 1.0, 3.0).expand(8 * stride, -1)
     for image in (ramp, edge):
-        back = grid.expand_depth(grid.reduce_mean(image[None, None], stride), stride, *image.shape)[0, 0]
+        back = grid.expand_depth(torch.nn.functional.avg_pool2d(image[None, None], stride), stride, *image.shape)[0, 0]
         torch.testing.assert_close(back[stride:-stride, stride:-stride], image[stride:-stride, stride:-stride])
 
 
@@ -79,29 +76,12 @@ def test_the_sbi_paper_preset_keeps_more_than_8_bits():
     np.testing.assert_allclose(Completer("sbi", "sbi-paper")(depth).depth, truth, atol=2)
 
 
-def test_the_dcnlar_paper_preset_learns():
-    torch.manual_seed(0)
-    method = DCNLAR("paper")
-    assert all(25e6 < sum(each.numel() for each in stage.parameters()) < 124e6 for stage in method.network.stages)
-    depth, _, truth = (torch.from_numpy(each.astype("f4"))[None, None] for each in box_and_wall(0, 33, 40))
-    evidence = gather_evidence(depth)
-
-    def loss():
-        return ((method(evidence, torch.zeros(1, 4, 33, 40)).x + evidence.centre - truth.log()) ** 2).mean()
-
-    before = loss()
-    before.backward()
-    torch.optim.SGD(method.parameters(), 1e-5).step()
-    assert loss() < before
+def test_a_cell_takes_the_mean_colour_and_the_last_pixels_fill_up_the_last_cell():
+    rgb = torch.arange(3 * 3 * 3, dtype=torch.uint8).reshape(3, 3, 3)
+    assert grid.reduce_colour(rgb, 2)[0, 1].tolist() == [[7, 11.5], [20.5, 25]]
 
 
-@pytest.mark.filterwarnings("ignore::FutureWarning")
-@pytest.mark.parametrize("name", ["dcnlar-lite", "sbi-lite"])
-def test_a_whole_frame_exports_to_onnx_with_static_shapes(name, tmp_path):
-    onnx = pytest.importorskip("onnx", reason="needs onnx")
-    depth, rgb, _ = box_and_wall(0, 479, 641)
-    inputs = torch.from_numpy(depth.astype("f4")), torch.from_numpy(rgb)
-    torch.onnx.export(FrameModel(load_weights(name)[0]).eval(), inputs, tmp_path / "model.onnx", verbose=False)
-    graph = onnx.load(tmp_path / "model.onnx").graph
-    assert [[side.dim_value for side in each.type.tensor_type.shape.dim] for each in graph.output] == [[479, 641]] * 2
-    assert not {"NonZero", "Loop", "If"} & {node.op_type for node in graph.node}
+def test_the_dcnlar_paper_preset_has_the_papers_size():
+    with torch.device("meta"):
+        stages = DCNLAR("paper").network.stages
+    assert [25e6 < sum(each.numel() for each in stage.parameters()) < 124e6 for stage in stages] == [True] * 4

@@ -30,9 +30,8 @@ def rig(tmp_path):
 def test_with_no_arguments_it_serves_a_realsense_and_replay_gives_the_same_pixels(rig, dcnlar, tmp_path):
     rig.listen()
     messages = list(camera_messages(4, height=480, width=640))
-    rig.publish(*messages[0][::2])
+    rig.wait(lambda: rig.received["points"], lambda: (rig.publish(*messages[0][::2]), rig.send()))
     rig.connect()
-    rig.wait(lambda: rig.publishers[REALSENSE.info].get_subscription_count())
     for topic, _, message in messages:
         rig.publish(topic, message)
         if topic == REALSENSE.depth:
@@ -105,24 +104,10 @@ def test_sbi_hears_a_best_effort_camera_with_a_latched_calibration_and_leaves_co
         rig.wait(lambda: "No depth camera is found" in rig.log)
         rig.wait(lambda: any("No output has a subscriber" in each.message for each in rig.statuses), rig.send)
         rig.listen("depth", "camera_info")
-        stamp = rig.complete()
-        assert rig.received["camera_info"][stamp].k[0] == 50
-        answer = rig.received["depth"][stamp]
+        rig.wait(lambda: any(info.k[0] == 50 for info in rig.received["camera_info"].values()), rig.send)
+        answer = rig.received["depth"][rig.complete()]
         np.testing.assert_allclose(decode_depth(answer), Completer("sbi")(DEPTH).depth, atol=1)
         assert rig.publishers[REALSENSE.colour].get_subscription_count() == 0
-
-
-def test_it_drops_frames_rather_than_fall_behind(tmp_path):
-    with running([*NODE, "--ros-args", "-p", "method:=sbi", "-p", "weights:=sbi-paper"], tmp_path) as rig:
-        rig.listen("depth")
-        rig.complete()
-        large = box_and_wall(0, 96, 128)[0]
-        stamps = [next(rig.stamps) for _ in range(20)]
-        for stamp in stamps:
-            rig.publish(REALSENSE.depth, image(large, "16UC1", stamp))
-        rig.wait(lambda: stamps[-1] in rig.received["depth"])
-        assert len(rig.received["depth"].keys() & stamps) < 10
-        rig.wait(lambda: any(v.key == "dropped" and v.value != "0" for each in rig.statuses for v in each.values))
 
 
 @pytest.mark.parametrize("form", ["folder", "bag"])

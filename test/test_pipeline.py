@@ -15,17 +15,17 @@ DEPTH, RGB, _ = box_and_wall()
     [
         (image(RGB, "rgb8", frame_id="other"), "do not line up"),
         (image(RGB[:30], "rgb8"), "aspect ratio"),
-        (image(RGB, "bayer_rggb8"), "bayer_rggb8"),
+        (image(RGB, "acme12"), "acme12"),
     ],
 )
 def test_colour_that_cannot_guide_is_ignored_with_a_reason(colour, why):
-    frame = decode(Job(Pair(image(DEPTH, "16UC1"), colour), None))
+    frame = decode(Job(Pair(image(DEPTH, "16UC1"), colour)))
     assert frame.rgb is None
     assert why in frame.why_no_colour
 
 
 def test_aligned_colour_of_another_resolution_is_resized():
-    frame = decode(Job(Pair(image(DEPTH, "16UC1"), image(RGB.repeat(2, 0).repeat(2, 1), "rgb8")), None))
+    frame = decode(Job(Pair(image(DEPTH, "16UC1"), image(RGB.repeat(2, 0).repeat(2, 1), "rgb8"))))
     np.testing.assert_array_equal(frame.rgb, RGB)
 
 
@@ -43,6 +43,7 @@ def find(images, **given):
         ("depth/image_raw", "image_raw", []),
         ("stereo/image_raw", "rgb/image_rect", ["rgb/image_raw"]),
         ("depth/depth_registered", "rgb/color/rect/image", []),
+        ("qhd/image_depth_rect", "qhd/image_color_rect", ["sd/image_depth_rect"]),
         ("depth_image", "image", []),
         ("depth/image_rect_raw/compressedDepth", "color/image_raw/compressed", []),
     ],
@@ -52,6 +53,13 @@ def test_a_driver_is_found_under_any_namespace(namespace, depth, colour, others)
     assert find([namespace + name for name in (*others, colour, depth)]) == Camera(
         namespace + depth, namespace + colour, None
     )
+
+
+def test_native_depth_is_preferred_where_it_costs_no_colour():
+    native, aligned, colour = "/depth/image_rect_raw", "/aligned_depth_to_color/image_raw", "/color/image_raw"
+    assert cameras_by_name([aligned, native, colour], can_register=lambda *_: True) == {native: colour}
+    assert cameras_by_name([aligned, native, colour], can_register=lambda *_: False) == {aligned: colour}
+    assert cameras_by_name([aligned, native]) == {native: None}
 
 
 def test_several_cameras_are_listed_until_one_is_chosen():

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 from pathlib import Path
 from typing import Any
 
@@ -13,8 +14,12 @@ FORMAT_VERSION = 1
 
 
 def save_checkpoint(path: Path, **state: Any) -> None:
+    """The last checkpoint stays in place until the whole of this one is on disk."""
     unfinished = path.with_name(path.name + ".part")
-    torch.save({"format_version": FORMAT_VERSION, **state}, unfinished)
+    with unfinished.open("wb") as file:
+        torch.save({"format_version": FORMAT_VERSION, **state}, file)
+        file.flush()
+        os.fsync(file.fileno())
     unfinished.replace(path)
 
 

@@ -1,22 +1,54 @@
-"""Reads the real frames and hole masks of a data folder (docs/training.md gives its layout)."""
+"""What training has to learn from, and our own layout of it (docs/training.md)."""
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
 
 from dcnlar_ros.camera.compressed import read_colour, read_depth
+from dcnlar_ros.camera.depth import distances
 from dcnlar_ros.errors import InputError
 
 # Scenes of sensors/ that validate. Neither they nor SUN's, which are scored, lend training a mask.
 VALIDATION_SCENES = ("lingbot", "sr300")
+# Parts of a 320x240 NYU frame. Outside the second, its dense depth is itself a smooth fill.
+WITHOUT_WHITE_BORDER = np.s_[6:-6, 8:-8]
+MEASURED_PART = np.s_[23:-7, 21:-20]
 
 
 class Frame(NamedTuple):
     rgb: np.ndarray
     depth: np.ndarray  # uint16 millimetres
+    has_colour: np.ndarray | None = None  # None: everywhere
+
+    def part(self, window: tuple[slice, ...]) -> Frame:
+        return Frame._make(None if image is None else image[window] for image in self)
+
+
+class Corpus(NamedTuple):
+    """Dense frames are 320x240 and have depth everywhere. Raw frames are as a camera gave them."""
+
+    dense: Sequence[Frame] = ()
+    dense_validation: Sequence[Frame] = ()
+    raw: Sequence[Frame] = ()
+    raw_validation: Sequence[Frame] = ()
+    raw_test: Sequence[Frame] = ()
+    masks: Sequence[Sequence[np.ndarray]] = ()
+
+
+def read_our_layout(data: Path) -> Corpus:
+    names = {path.stem for path in (data / "sensors" / "depth").glob("*.png")}
+    teaching = tuple(name for name in names if not name.startswith(VALIDATION_SCENES))
+    return Corpus(
+        dense=read_frames(data / "nyu" / "train", "truth"),
+        dense_validation=read_frames(data / "nyu" / "val", "truth"),
+        raw=read_frames(data / "sensors", "depth", teaching) if teaching else (),
+        raw_validation=read_frames(data / "sensors", "depth", VALIDATION_SCENES),
+        masks=_read_masks(data),
+    )
 
 
 def read_frames(folder: Path, depth_folder: str, prefixes: tuple[str, ...] = ("",)) -> list[Frame]:
@@ -24,18 +56,15 @@ def read_frames(folder: Path, depth_folder: str, prefixes: tuple[str, ...] = (""
     if not paths:
         raise InputError(f"{folder / depth_folder} holds no frames. Point --data at a folder as in docs/training.md.")
     return [
-        Frame(read_colour((folder / "rgb" / f"{path.stem}.jpg").read_bytes()), read_depth(path.read_bytes()))
+        Frame(
+            read_colour((folder / "rgb" / f"{path.stem}.jpg").read_bytes()),
+            distances(read_depth(path.read_bytes())).astype(np.uint16),
+        )
         for path in paths
     ]
 
 
-def read_nyu(data: Path, split: str) -> list[Frame]:
-    """Without the white border of the colour images."""
-    frames = read_frames(data / "nyu" / split, "truth")
-    return [Frame(*(np.ascontiguousarray(image[6:-6, 8:-8]) for image in frame)) for frame in frames]
-
-
-def read_masks(data: Path) -> list[list[np.ndarray]]:
+def _read_masks(data: Path) -> list[list[np.ndarray]]:
     """Real holes, grouped by camera so that one with many frames does not crowd out the rest."""
     cameras: dict[str, list[np.ndarray]] = {}
     for path in sorted((data / "masks").glob("*.png")):

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 from typing import NamedTuple
 
 import cv2
@@ -12,16 +11,20 @@ import torch
 from numpy.random import Generator
 from torch import Tensor
 
-from dcnlar_ros.methods.grid import reduce_depth
-from dcnlar_ros.synthetic.faults import ragged_edges, sense
+from dcnlar_ros.errors import InputError
+from dcnlar_ros.methods.grid import grid_stride, reduce_depth
+from dcnlar_ros.synthetic.faults import ragged_edges, sense, shadows, stray_readings, with_cables, with_patches
 from dcnlar_ros.synthetic.textures import pick, smooth_noise
-from training.data import Frame
-from training.recipes import Recipe
+from training.augmentation import colour_coverage, recolour, shifted, warped, window
+from training.data import MEASURED_PART, WITHOUT_WHITE_BORDER, Corpus, Frame
+from training.parallel import RANK, WORLD
+from training.recipe import Recipe, choose
 from training.scenes import GridScene
 
 Size = tuple[int, int]
-# NYU's dense depth is itself a smooth fill outside this part, which would teach false extrapolation.
-_NYU_MEASURED = np.s_[17:-1, 13:-12]
+# Each kind of example, which is a method of `Examples`, and the part of the corpus that it needs.
+KINDS = dict.fromkeys(["paper", "sparse", "real", "strokes", "exact"], "dense") | {"raw": "raw"}
+KINDS |= dict.fromkeys(["generated", "stereo", "hidden"], "")
 
 
 class Example(NamedTuple):
@@ -30,6 +33,7 @@ class Example(NamedTuple):
     truth: np.ndarray
     weight: np.ndarray  # how much each cell counts in the loss
     squared: bool = False  # whether its task is scored by squared error
+    has_colour: np.ndarray | None = None
 
 
 class Batch(NamedTuple):
@@ -41,36 +45,58 @@ class Batch(NamedTuple):
     squared: Tensor
 
 
-@dataclass
 class Examples(torch.utils.data.Dataset):
-    """Item n is the batch of step n. It depends on nothing else, so a resumed run sees the same data."""
+    """Item n is this process's share of the batch of step n, and depends on nothing else."""
 
-    recipe: Recipe
-    nyu: Sequence[Frame]
-    scenes: Sequence[GridScene]
-    masks: Sequence[Sequence[np.ndarray]]
-    seed: int
+    scenes: Sequence[GridScene] = ()
+
+    def __init__(self, recipe: Recipe, corpus: Corpus, seed: int) -> None:
+        self.corpus, self.seed, self._batches = corpus, seed, recipe.batches
+        needs = {kind: choose("kind of example", kind, KINDS) for kind in recipe.mix}
+        # Raw frames are a welcome extra, but no kind can stand in for dense ones.
+        self._mix = {kind: share for kind, share in recipe.mix.items() if needs[kind] != "raw" or corpus.raw}
+        if not self._mix or ("dense" in needs.values() and not corpus.dense):
+            raise InputError("The recipe needs true depth, and the data has none. For a recording, use --recipe adapt.")
+        if not recipe.scenes and set(self._mix) - {"paper", "raw"}:
+            raise InputError("The recipe's mix needs generated scenes. Give their number as `scenes`.")
+        if any(count < WORLD for count, _, _ in recipe.batches):
+            raise InputError(f"A batch is too small for {WORLD} processes. Give the recipe larger `batches`.")
 
     def __getitem__(self, step: int) -> Batch:
-        rng = np.random.default_rng([self.seed, step])
-        count, *size = self.recipe.batches[step % len(self.recipe.batches)]
-        kinds = rng.choice(list(self.recipe.mix), count, p=list(self.recipe.mix.values()))
-        rows = []
-        for kind in kinds:
-            depth, rgb, truth, weight, squared = getattr(self, kind)(rng, tuple(size))
-            if np.count_nonzero(depth) < 10:
-                depth, weight = truth, np.zeros_like(weight)
-            power = np.float32(np.exp(rng.normal(0, 0.12 if squared else 0.3)))  # a deeper or flatter scene
-            depth, truth = depth**power, truth**power
-            images = [depth, _recolour(rng, rgb), _colour_coverage(rng, depth.shape), truth, weight]
-            if rng.random() < (0.3 if kind == "stereo" else 0.5):  # stereo shadows mostly fall on the left
-                images = [cv2.flip(image, 1) for image in images]
-            rows.append([*map(np.atleast_3d, images), np.full((1, 1, 1), squared)])
+        count, height, width = self._batches[step % len(self._batches)]
+        generators = [np.random.default_rng([self.seed, step, index]) for index in range(RANK, count, WORLD)]
+        rows = [self._row(rng, (height, width)) for rng in generators]
         return Batch(*(torch.from_numpy(np.stack(column)).permute(0, 3, 1, 2).float() for column in zip(*rows)))
 
+    def _row(self, rng: Generator, size: Size) -> list[np.ndarray]:
+        shares = np.array(list(self._mix.values()), float)
+        kind = rng.choice(list(self._mix), p=shares / shares.sum())
+        depth, rgb, truth, weight, squared, has_colour = getattr(self, kind)(rng, size)
+        if np.count_nonzero(depth) < 10:
+            depth, weight = truth, np.zeros_like(weight)
+        coverage = np.ones(size, np.uint8)
+        if kind != "paper":
+            power = np.float32(np.exp(rng.normal(0, 0.12 if squared else 0.3)))  # a deeper or flatter scene
+            depth, truth = depth**power, truth**power
+            coverage = colour_coverage(rng, size) * (1 if has_colour is None else has_colour)
+        images = [depth, recolour(rng, rgb), coverage.astype(np.uint8), truth, weight]
+        if rng.random() < (0.3 if kind == "stereo" else 0.5):  # stereo shadows mostly fall on the left
+            images = [cv2.flip(image, 1) for image in images]
+        return [*map(np.atleast_3d, images), np.full((1, 1, 1), squared)]
+
+    def paper(self, rng: Generator, size: Size) -> Example:
+        """The papers' task as it stands: 500 readings in the centre 320x224, or a part of that."""
+        rgb, truth, _ = pick(rng, self.corpus.dense).part(np.s_[8:-8, :])
+        truth, depth = truth.astype(np.float32), np.zeros(truth.shape, np.float32)
+        kept = rng.choice(truth.size, 500, replace=False)
+        depth.flat[kept] = truth.flat[kept]
+        part = window(rng, truth.shape, size)
+        return Example(depth[part], rgb[part], truth[part], np.ones(size, np.float32), squared=True)
+
     def sparse(self, rng: Generator, size: Size) -> Example:
-        """The papers' task: about 500 exact readings in a frame."""
-        rgb, truth = self._real(rng, size, np.s_[:, :]) if rng.random() < 0.85 else self._generated(rng, size)[:2]
+        """The same at other scales and densities."""
+        is_real = rng.random() < 0.85
+        rgb, truth = self._real(rng, size, WITHOUT_WHITE_BORDER) if is_real else self._generated(rng, size)[:2]
         share = 500 / (304 * 228) * (rng.uniform(0.7, 1.3) if rng.random() < 0.9 else rng.uniform(1, 10))
         kept = rng.integers(0, truth.size, int(share * truth.size))
         depth = np.zeros_like(truth)
@@ -114,45 +140,41 @@ class Examples(torch.utils.data.Dataset):
 
     def stereo(self, rng: Generator, size: Size) -> Example:
         scene = pick(rng, self.scenes)
-        window = _window(rng, scene.truth.shape, size)
-        depth, truth, holes = (image[window].astype(np.float32) for image in (scene.matched, scene.truth, scene.holes))
-        return Example(depth, scene.rgb[window], truth, holes)
+        part = window(rng, scene.truth.shape, size)
+        depth, truth, holes = (image[part].astype(np.float32) for image in (scene.matched, scene.truth, scene.holes))
+        return Example(depth, scene.rgb[part], truth, holes)
 
     def hidden(self, rng: Generator, size: Size) -> Example:
-        """A camera's readings stand as the truth, flaws and all, and some are hidden."""
+        """The stereo camera's readings stand as the truth, flaws and all, and some are hidden."""
         readings, rgb, *_ = self.stereo(rng, size)
-        hidden = smooth_noise(rng, size, rng.uniform(5, 25)) > rng.uniform(0.6, 1.5)
-        if self.masks and rng.random() < 0.6:
-            hidden |= self._mask(rng, size)
+        return self._hide(rng, Frame(rgb, readings))
+
+    def raw(self, rng: Generator, size: Size) -> Example:
+        """The same with a real camera's frame, at about the scale of the working grid."""
+        frame = pick(rng, self.corpus.raw)
+        return self._hide(rng, warped(rng, frame, size, 1 / grid_stride(*frame.depth.shape)))
+
+    def _hide(self, rng: Generator, frame: Frame) -> Example:
+        readings = frame.depth.astype(np.float32)
+        hidden = smooth_noise(rng, readings.shape, rng.uniform(5, 25)) > rng.uniform(0.6, 1.5)
+        if rng.random() < 0.6:
+            hidden |= self._mask(rng, readings.shape) if self.corpus.masks else readings[:, ::-1] == 0
         scored = cv2.blur(hidden.astype(np.float32), (3, 3)) * (readings > 0)
-        return Example(readings * ~hidden, rgb, readings.clip(min=1), scored)
+        return Example(readings * ~hidden, frame.rgb, readings.clip(min=1), scored, has_colour=frame.has_colour)
 
     def _mask(self, rng: Generator, size: tuple[int, ...]) -> np.ndarray:
-        camera = pick(rng, self.masks)
+        camera = pick(rng, self.corpus.masks)
         mask = pick(rng, camera)[:: rng.choice([1, -1])]
-        return mask[_window(rng, mask.shape, size)]
+        return mask[window(rng, mask.shape, size)]
 
-    def _real(
-        self, rng: Generator, size: Size, part: tuple[slice, slice] = _NYU_MEASURED
-    ) -> tuple[np.ndarray, np.ndarray]:
-        frame = Frame(*(image[part] for image in pick(rng, self.nyu)))
-        full = np.array(frame.depth.shape[::-1])
-        crop = np.array(size[::-1])
-        zoom = max(np.exp(rng.uniform(-0.25, 0.3)), *(crop / full))
-        slack = (full - crop / zoom) / 2
-        centre = (full - 1) / 2 + slack * rng.uniform(-1.3, 1.3, 2).clip(-1, 1)
-        warp = cv2.getRotationMatrix2D(tuple(centre), rng.normal(0, 3), zoom)
-        warp[:, 2] += (crop - 1) / 2 - centre
-        rgb, truth = (
-            cv2.warpAffine(image, warp, size[::-1], flags=flags, borderMode=cv2.BORDER_REFLECT)
-            for image, flags in zip(frame, (cv2.INTER_LINEAR, cv2.INTER_NEAREST))
-        )
+    def _real(self, rng: Generator, size: Size, part: tuple[slice, ...] = MEASURED_PART) -> tuple[np.ndarray, ...]:
+        rgb, truth, _ = warped(rng, pick(rng, self.corpus.dense).part(part), size)
         return rgb, truth.astype(np.float32)
 
     def _generated(self, rng: Generator, size: Size) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         scene = pick(rng, self.scenes)
-        window = _window(rng, scene.truth.shape, size)
-        return scene.rgb[window], scene.truth[window].astype(np.float32), scene.solid[window]
+        part = window(rng, scene.truth.shape, size)
+        return scene.rgb[part], scene.truth[part].astype(np.float32), scene.solid[part]
 
     def _faulty(self, rng: Generator, rgb: np.ndarray, truth: np.ndarray, solid: np.ndarray | None) -> Example:
         if rng.random() < 0.35:  # real surfaces are not all planes
@@ -161,40 +183,20 @@ class Examples(torch.utils.data.Dataset):
         if rng.random() < 0.4:  # a camera's edges stray from the colour's, and estimates should join its own
             truth = ragged_edges(rng, truth)
         depth = sense(rng, truth, rgb, solid)
-        if self.masks and rng.random() < 0.3:
+        if self.corpus.masks and rng.random() < 0.3:
             depth[self._mask(rng, truth.shape)] = 0
-        if rng.random() < 0.5:  # calibration and timing leave colour a little off
-            shift = np.column_stack([np.eye(2), rng.normal(0, rng.uniform(0.5, 3), 2)])
-            rgb = cv2.warpAffine(rgb, shift, truth.shape[::-1], borderMode=cv2.BORDER_REPLICATE)
+        if rng.random() < 0.15:
+            depth, rgb = with_patches(rng, depth, rgb)
+        if rng.random() < 0.25:
+            depth, rgb, truth = with_cables(rng, depth, rgb, truth)
+        if rng.random() < 0.15:
+            depth = stray_readings(rng, depth, truth)
+        has_colour = None
+        if rng.random() < 0.12:  # a colour camera beside the depth camera cannot see behind near things
+            has_colour = ~shadows(rng.uniform(1, 8) * float(truth.mean()) / truth[:, ::-1])[:, ::-1]
+        if rng.random() < 0.5:
+            rgb = shifted(rng, rgb)
         # A cell with a reading can still hold holes at full size, mostly beside other holes.
         holes = (depth == 0).astype(np.float32)
-        return Example(depth, rgb, truth, np.maximum(holes, 0.5 * cv2.blur(holes, (3, 3)) + 0.005))
-
-
-def _window(rng: Generator, shape: tuple[int, ...], size: tuple[int, ...]) -> tuple[slice, ...]:
-    """A random crop, which often touches the border: that is where the widest holes are."""
-    starts = [int((whole - part) * np.clip(rng.uniform(-0.15, 1.15), 0, 1)) for whole, part in zip(shape, size)]
-    return tuple(slice(start, start + part) for start, part in zip(starts, size))
-
-
-def _recolour(rng: Generator, rgb: np.ndarray) -> np.ndarray:
-    levels = (np.arange(256) / 255)[:, None, None] ** np.exp(rng.normal(0, 0.2))
-    gains = np.exp(rng.normal(0, 0.2) + rng.normal(0, 0.07, 3))
-    rgb = cv2.LUT(rgb, (255 * levels * gains).clip(0, 255).astype(np.uint8))
-    if rng.random() < 0.15:
-        rgb = cv2.GaussianBlur(rgb, (5, 5), rng.uniform(0.4, 1.2))
-    if rng.random() < 0.4:
-        noise = rng.integers(0, rng.integers(2, 12), rgb.shape, np.uint8)
-        rgb = cv2.add(rgb, noise)
-    if rng.random() < 0.06:
-        rgb = cv2.cvtColor(cv2.cvtColor(rgb, cv2.COLOR_RGB2GRAY), cv2.COLOR_GRAY2RGB)
-    return rgb
-
-
-def _colour_coverage(rng: Generator, shape: tuple[int, ...]) -> np.ndarray:
-    """Colour is sometimes missing, or narrower than the depth camera's view."""
-    chance = rng.random()
-    covered = np.full(shape, chance > 0.07, np.uint8)
-    if chance < 0.04:
-        covered[_window(rng, shape, tuple(int(length * rng.uniform(0.5, 1)) for length in shape))] = 1
-    return covered
+        weight = np.maximum(holes, 0.5 * cv2.blur(holes, (3, 3)) + 0.005)
+        return Example(depth, rgb, truth, weight, has_colour=has_colour)

@@ -2,8 +2,11 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
+from functools import partial
+
 import torch
-from torch import Tensor
+from torch import Tensor, nn
 from torch.nn import functional as F
 
 from dcnlar_ros.methods.evidence import gather_evidence
@@ -14,12 +17,35 @@ from training.examples import Batch
 CONFIDENCE_WEIGHT = 0.06
 
 
+class Objective(nn.Module):
+    """A method and its loss as one module, which is what DistributedDataParallel must wrap."""
+
+    def __init__(self, method: Method, loss: Callable[[Method, Batch], Tensor], bf16: bool) -> None:
+        super().__init__()
+        self.method, self._loss, self._bf16 = method, loss, bf16
+
+    def forward(self, batch: Batch) -> Tensor:
+        with torch.autocast(batch.depth.device.type, torch.bfloat16, enabled=self._bf16):
+            return self._loss(self.method, batch)
+
+
+def paper_loss(method: Method, batch: Batch, gradient_weight: float = 1.0) -> Tensor:
+    """Eq. 18 and 19 of the DC-NLAR paper, in metres, plus the confidence's log loss."""
+    x, surprise, centre = _estimate(method, batch)
+    error = ((x + centre).clamp(max=12).exp() - batch.truth) / 1000
+    steps = [
+        error.diff(dim=3),
+        error.diff(dim=2),
+        error[..., 1:, 1:] - error[..., :-1, :-1],
+    ]
+    gradient = sum(step.abs().mean() for step in steps)
+    return error.abs().mean() + error.square().mean() + gradient_weight * gradient + CONFIDENCE_WEIGHT * surprise.mean()
+
+
 def completion_loss(method: Method, batch: Batch) -> Tensor:
-    """L1 in log depth, plus L2 where the task is scored by RMSE, plus the confidence's log loss."""
-    with torch.autocast(batch.depth.device.type, enabled=False):
-        evidence = gather_evidence(batch.depth)
-    x, certainty = method(evidence, guide(batch.rgb, batch.has_colour))
-    truth = batch.truth.log() - evidence.centre
+    """In log depth, L1 and L2 for tasks scored by RMSE and a concave loss for the rest; plus the confidence's."""
+    x, surprise, centre = _estimate(method, batch)
+    truth = batch.truth.log() - centre
     error = x - truth
 
     # Scores are taken per image, but one with a handful of holes should not shout.
@@ -28,13 +54,12 @@ def completion_loss(method: Method, batch: Batch) -> Tensor:
     def mean(values: Tensor) -> Tensor:
         return (weight * values).mean((2, 3), keepdim=True)
 
-    l1 = mean(error.abs())
+    # A concave loss makes the network choose a surface where it would otherwise hedge between two.
+    l1 = mean(torch.where(batch.squared > 0, error.abs(), error.abs() / 2 + 0.06 * (error.abs() / TOLERANCE).log1p()))
     l2 = (mean((error * truth.exp().clamp(max=3)) ** 2) + 1e-4).sqrt()
-    right = (error.detach().expm1().abs() <= TOLERANCE).float()
-    surprise = mean(F.binary_cross_entropy_with_logits(certainty, right, reduction="none"))
     # The root keeps hopeless examples from drowning out those where precision is to be had.
-    depth_loss = (l1 + (0.05 + 1.5 * batch.squared) * l2 + 0.003).sqrt() * (1 + 0.3 * batch.squared)
-    return (depth_loss + CONFIDENCE_WEIGHT * surprise).mean()
+    depth_loss = (l1 + 1.5 * batch.squared * l2 + 0.003).sqrt() * (1 + 0.3 * batch.squared)
+    return (depth_loss + CONFIDENCE_WEIGHT * mean(surprise)).mean()
 
 
 def denoising_loss(method: Method, batch: Batch) -> Tensor:
@@ -49,4 +74,18 @@ def denoising_loss(method: Method, batch: Batch) -> Tensor:
     return (((denoised - clean) / (sigma + 0.01)) ** 2).mean()
 
 
-LOSSES = {"completion": completion_loss, "denoising": denoising_loss}
+def _estimate(method: Method, batch: Batch) -> tuple[Tensor, Tensor, Tensor]:
+    """Normalised depth, the log loss of its confidence, and the mean log depth that normalised it."""
+    with torch.autocast(batch.depth.device.type, enabled=False):
+        evidence = gather_evidence(batch.depth)
+    x, certainty = method(evidence, guide(batch.rgb, batch.has_colour))
+    right = (x.detach() + evidence.centre - batch.truth.log()).expm1().abs() <= TOLERANCE
+    return x, F.binary_cross_entropy_with_logits(certainty, right.float(), reduction="none"), evidence.centre
+
+
+LOSSES = {
+    "completion": completion_loss,
+    "denoising": denoising_loss,
+    "paper": paper_loss,
+    "paper-without-gradient": partial(paper_loss, gradient_weight=0),
+}

@@ -12,11 +12,16 @@ import cv2
 import numpy as np
 import torch
 
-from dcnlar_ros.methods.grid import grid_stride, reduce_depth, reduce_mean
+from dcnlar_ros.methods.grid import grid_stride, reduce_colour, reduce_depth
+from dcnlar_ros.synthetic.render import View
 from dcnlar_ros.synthetic.scenes import random_scene
-from dcnlar_ros.synthetic.stereo import match_stereo
+from dcnlar_ros.synthetic.stereo import match_photo, match_stereo
+from dcnlar_ros.synthetic.textures import TILES, pick
+from training.data import MEASURED_PART, Frame
+from training.photos import photo_view
 
 _TRAINING_SEED = 1  # validation scenes come from another stream
+_MOST_PHOTOS = 1000
 
 
 class GridScene(NamedTuple):
@@ -27,23 +32,34 @@ class GridScene(NamedTuple):
     solid: np.ndarray
 
 
-def load_scenes(folder: Path, count: int, photos: Sequence[np.ndarray], workers: int) -> list[GridScene]:
+def load_scenes(folder: Path, count: int, frames: Sequence[Frame], workers: int) -> list[GridScene]:
     """The first `count` scenes, rendering those that `folder` does not hold yet."""
-    folder.mkdir(parents=True, exist_ok=True)
+    frames = [frame.part(MEASURED_PART) for frame in frames[:: 1 + len(frames) // _MOST_PHOTOS]] if count else []
+    folder = folder / ("with-photos" if frames else "plain")
     paths = [folder / f"{index:06d}.npz" for index in range(count)]
     missing = [path for path in paths if not path.exists()]
     if missing:
+        folder.mkdir(parents=True, exist_ok=True)
         print(f"Rendering {len(missing)} scenes into {folder}", flush=True)
         with multiprocessing.get_context("spawn").Pool(workers) as pool:
-            pool.map(partial(_render, photos=photos), missing)
+            pool.map(partial(_render, frames=frames), missing)
     return [GridScene(**np.load(path)) for path in paths]
 
 
-def _render(path: Path, photos: Sequence[np.ndarray]) -> None:
+def stereo_scene(rng: np.random.Generator, frames: Sequence[Frame], is_photo: bool) -> tuple[View, np.ndarray]:
+    """One of the real frames or a generated room, and what a stereo camera measures of it."""
+    if is_photo and frames:
+        view = photo_view(rng, pick(rng, frames))
+        return view, match_photo(rng, view)
+    photos = [pick(rng, frames).rgb for _ in range(TILES)] if frames else []
+    return match_stereo(rng, random_scene(rng, photos=photos))
+
+
+def _render(path: Path, frames: Sequence[Frame]) -> None:
     cv2.setNumThreads(1)
     torch.set_num_threads(1)
     rng = np.random.default_rng([_TRAINING_SEED, int(path.stem)])
-    view, matched = match_stereo(rng, random_scene(rng, photos=photos))
+    view, matched = stereo_scene(rng, frames, is_photo=int(path.stem) % 3 == 2)
     height, width = matched.shape
     stride = grid_stride(height, width)
 
@@ -53,11 +69,11 @@ def _render(path: Path, photos: Sequence[np.ndarray]) -> None:
 
     holes = cells(matched == 0)
     chosen = (holes + np.linspace(0.5, 0, stride**2)).argmax(-1)[..., None]
-    colour = reduce_mean(torch.from_numpy(view.rgb).permute(2, 0, 1), stride)
+    colour = reduce_colour(torch.from_numpy(view.rgb), stride)[0]
     scene = GridScene(
         rgb=colour.permute(1, 2, 0).round().byte().contiguous().numpy(),
         truth=_millimetres(np.take_along_axis(cells(view.depth), chosen, -1)[..., 0]),
-        matched=_millimetres(reduce_depth(torch.from_numpy(matched), stride).numpy()),
+        matched=_millimetres(reduce_depth(torch.from_numpy(matched)[None], stride)[0].numpy()),
         holes=holes.mean(-1).astype(np.float16),
         solid=np.take_along_axis(cells(view.solid), chosen, -1)[..., 0],
     )

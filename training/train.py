@@ -3,148 +3,121 @@
 from __future__ import annotations
 
 import argparse
-import json
 import math
 import os
 import shlex
 import signal
 import sys
+import threading
 import time
+from contextlib import redirect_stdout
 from dataclasses import replace
 from pathlib import Path
 
 import cv2
 import torch
 
-from dcnlar_ros.completer import Completer
+from dcnlar_ros.cli.options import at_least
 from dcnlar_ros.errors import InputError
 from dcnlar_ros.methods.method import Method
-from dcnlar_ros.methods.weights import METHODS, load_weights, save_weights
+from dcnlar_ros.methods.weights import build_method, load_weights
 from dcnlar_ros.runtime.device import DEVICES, choose_device
-from training.checkpoint import load_checkpoint, save_checkpoint
-from training.data import read_masks, read_nyu
-from training.examples import Batch, Examples
-from training.losses import LOSSES
-from training.optimiser import Optimiser
-from training.recipes import RECIPES, Recipe
+from dcnlar_ros.settings import Settings, read_params_file
+from training import official
+from training.adaptation import before_and_after, read_recording
+from training.data import Corpus, read_our_layout
+from training.examples import Examples
+from training.parallel import RANK, WORLD, one_per_machine_first, process_group
+from training.recipe import RECIPES, Recipe, load_recipe
+from training.run import Run
 from training.scenes import load_scenes
 from training.validation import Validation
-
-REPORT_EVERY = 250
 
 
 def parse(arguments: list[str]) -> argparse.Namespace:
     parser = argparse.ArgumentParser(prog="python -m training.train", description=__doc__)
     add = parser.add_argument
-    add("--recipe", choices=RECIPES, default="dcnlar-lite")
-    add("--data", type=Path, default=Path("../shared/data"), help="holds nyu/, sensors/ and masks/")
+    add("--recipe", default="dcnlar-lite", help=f"a YAML file, or one of: {', '.join(RECIPES)}")
+    add("--data", type=Path, default=Path("../shared/data"), help="a data set, or for `adapt` a bag or a folder")
+    add("--params-file", type=Path, help="the node's YAML, to choose a camera in a bag")
     add("--out", type=Path, help="the run's folder (default: runs/RECIPE)")
-    add("--init", help="start from a weights file, or from the shipped ones of this name")
-    add("--steps", type=int, help="the length of the whole run (default: the recipe's)")
-    add("--learning-rate", type=float, help="the peak rate (default: the recipe's)")
-    add("--minutes", type=float, default=math.inf, help="pause after this long")
-    add("--validate-every", type=int, default=5000, metavar="STEPS")
-    add("--scenes", type=int, default=2400, help="how many generated scenes to train on")
+    add("--minutes", type=at_least(0.0), default=math.inf, help="pause after this long")
+    add("--validate-every", type=at_least(1), default=5000, metavar="STEPS", help="and save a checkpoint")
     add("--scene-cache", type=Path, default=Path("runs/scenes"))
-    add("--seed", type=int, default=0)
+    add("--seed", type=at_least(0), default=0)
     add("--device", choices=DEVICES, default="auto")
-    add("--threads", type=int, default=os.cpu_count(), help="CPU threads for torch and for rendering")
-    add("--workers", type=int, default=0, help="processes that make batches; a GPU needs several")
-    add("--bf16", action="store_true", help="faster on a GPU, and on a CPU with AVX-512 BF16")
+    add("--threads", type=at_least(1), default=max((os.cpu_count() or 1) // WORLD, 1), help="for each process")
+    add("--workers", type=at_least(0), default=0, help="processes that make batches; a GPU needs several")
+    add("--bf16", action="store_true", help="mixed precision: faster on a GPU, and on a CPU with AVX-512 BF16")
+    add = parser.add_argument_group("in place of the recipe's").add_argument
+    add("--init", help="start from a weights file, or from the shipped ones of this name")
+    add("--steps", type=at_least(1), help="the length of the whole run")
+    add("--learning-rate", type=at_least(0.0), help="the peak rate")
+    add("--scenes", type=at_least(1), help="how many generated scenes to train on")
     return parser.parse_args(arguments)
 
 
-def start_from(recipe: Recipe, init: str | None) -> tuple[Method, list[str]]:
+def read_corpus(data: Path, params_file: Path | None) -> Corpus:
+    if (data / "nyu" / "train").is_dir():
+        return read_our_layout(data)
+    if data.suffix.lower() == ".mat":
+        return official.read_nyu_labelled(data)
+    if any(data.glob("train/*/*.h5")):
+        return official.read_nyu_hdf5(data)
+    if any(data.rglob("depth_bfx")):
+        return official.read_sun(data)
+    return read_recording(data, Settings(**read_params_file(params_file)) if params_file else Settings())
+
+
+def start_from(recipe: Recipe) -> tuple[Method, list[str]]:
     """The model, and the commands that have shaped it so far."""
-    if init is None:
-        return METHODS[recipe.method](recipe.preset), []
-    method, metadata = load_weights(init)
+    if not recipe.init:
+        try:
+            return build_method(recipe.method, recipe.preset, recipe.architecture), []
+        except (KeyError, TypeError) as error:
+            raise InputError(f"The recipe names no known architecture ({error}). See docs/training.md.") from error
+    method, metadata = load_weights(f"{recipe.method}-{recipe.preset}" if recipe.init == "shipped" else recipe.init)
     if (method.name, method.preset) != (recipe.method, recipe.preset):
-        raise InputError(f"{init} holds {method.name}-{method.preset}. Give that as the --recipe.")
+        raise InputError(f"{recipe.init} holds {method.name}-{method.preset}. Give a --recipe for that.")
     return method, [metadata.get("command", "")]
 
 
-def validate(method: Method, validation: Validation, path: Path, device: str) -> dict[str, float]:
-    """Scores the model as users would run it, and calibrates its confidence."""
-    method.calibration.copy_(torch.tensor([1.0, 0.0]))
-    save_weights(method, path)
-    figures, calibration = validation.score(Completer(method.name, path, device))
-    path.unlink()
-    method.calibration.copy_(calibration)
-    return {name: round(value, 4) for name, value in figures.items()}
+def train(options: argparse.Namespace, command: str, device: torch.device) -> None:
+    given = {name: getattr(options, name) for name in ("init", "steps", "learning_rate", "scenes")}
+    recipe = replace(load_recipe(options.recipe), **{name: value for name, value in given.items() if value})
+    corpus = read_corpus(options.data, options.params_file)
+    recipe = replace(recipe, steps=recipe.length(len(corpus.dense)))
+    if recipe.method == "auto":
+        has_colour = any(frame.has_colour is None or frame.has_colour.any() for frame in corpus.raw)
+        recipe = replace(recipe, method="dcnlar" if has_colour else "sbi")
+    examples = Examples(recipe, corpus, options.seed)
+    print(f"Training {recipe.method}-{recipe.preset} on {len(corpus.dense)} dense and {len(corpus.raw)} raw frames")
 
-
-def train(options: argparse.Namespace, command: str) -> None:
-    recipe = RECIPES[options.recipe]
-    recipe = replace(
-        recipe, steps=options.steps or recipe.steps, learning_rate=options.learning_rate or recipe.learning_rate
-    )
-    out = options.out or Path("runs") / options.recipe
-    device = choose_device(options.device)
     torch.manual_seed(options.seed)
-    method, commands = start_from(recipe, options.init)
-    method.to(device, memory_format=torch.channels_last).train()  # type: ignore[call-overload]
-    optimiser = Optimiser(method, recipe.learning_rate, recipe.steps)
+    method, commands = start_from(recipe)
+    run = Run(recipe, method, options.out or Path("runs", Path(options.recipe).stem), device, options.bf16)
+    run.resume()
+    run.progress.commands = list(dict.fromkeys([*commands, *run.progress.commands, command]))
+    with one_per_machine_first():
+        examples.scenes = load_scenes(options.scene_cache, recipe.scenes, corpus.dense, options.threads)
+    validation = Validation(corpus, recipe) if RANK == 0 else None
+    run.folder.mkdir(parents=True, exist_ok=True)
+    if validation and recipe.init and not run.progress.step:  # only what beats the start is worth keeping
+        run.validate(validation)
 
-    step, best, checkpoint = 0, math.inf, out / "checkpoint.pt"
-    if checkpoint.exists():
-        state = load_checkpoint(checkpoint)
-        if state["recipe"] != options.recipe:
-            raise InputError(f"{out} holds a run of {state['recipe']}. Give that --recipe, or another --out.")
-        method.load_state_dict(state["model"])
-        optimiser.load_state_dict(state["optimiser"])
-        step, best, commands = state["step"], state["best"], state["commands"]
-        print(f"Resuming {out} at step {step} of {recipe.steps}")
-    if command not in commands:
-        commands.append(command)
-
-    nyu = read_nyu(options.data, "train")
-    validation = Validation(options.data, min(recipe.validation_frames, options.scenes))
-    scenes = load_scenes(options.scene_cache, options.scenes, [frame.rgb for frame in nyu], options.threads)
-    examples = Examples(recipe, nyu, scenes, read_masks(options.data), options.seed)
-    batches = torch.utils.data.DataLoader(
-        examples, None, sampler=range(step, recipe.steps), num_workers=options.workers
-    )
-    loss_of = LOSSES[recipe.loss]
-    out.mkdir(parents=True, exist_ok=True)
-
-    deadline = time.monotonic() + 60 * options.minutes
-
-    def pause(*_: object) -> None:
-        nonlocal deadline
-        deadline = 0
-
+    deadline, interrupted = time.monotonic() + 60 * options.minutes, threading.Event()
     for each in (signal.SIGINT, signal.SIGTERM):
-        signal.signal(each, pause)
+        signal.signal(each, lambda *_: interrupted.set())
 
-    losses, since = [], time.monotonic()
-    for batch in batches:
-        torch.default_generator.manual_seed(options.seed + step)  # noise too must not depend on pauses
-        with torch.autocast(device.type, torch.bfloat16, enabled=options.bf16):
-            loss = loss_of(method, Batch(*(tensor.to(device) for tensor in batch)))
-        optimiser.step(loss, step)
-        losses.append(loss.item())
-        step += 1
-        pausing, due = time.monotonic() > deadline, step % options.validate_every == 0 or step == recipe.steps
-        if step % REPORT_EVERY == 0 or due:
-            pace, mean = (time.monotonic() - since) / len(losses), sum(losses) / len(losses)
-            left = pace * (recipe.steps - step) / 60
-            print(f"step {step}/{recipe.steps}  loss {mean:.4f}  {pace * 1e3:.0f} ms/step  {left:.0f} min left")
-            losses, since = [], time.monotonic()
-        if due:
-            figures = validate(method, validation, out / "uncalibrated.safetensors", options.device)
-            print(f"validation at step {step}: {json.dumps(figures)}")
-            if figures["mean"] < best:
-                best = figures["mean"]
-                provenance = {"command": "\n".join(commands), "step": str(step), "validation": json.dumps(figures)}
-                save_weights(method, out / "best.safetensors", **provenance)
-        if due or pausing:
-            progress = {"recipe": options.recipe, "step": step, "best": best, "commands": commands}
-            save_checkpoint(checkpoint, model=method.state_dict(), optimiser=optimiser.state_dict(), **progress)
-        if pausing and step < recipe.steps:
-            print(f"Paused at step {step}. Run the same command to go on.")
-            return
-    print(f"Done. The best weights are in {out / 'best.safetensors'}")
+    def pause() -> bool:
+        return interrupted.is_set() or time.monotonic() > deadline
+
+    if not run.train(examples, validation, options.validate_every, options.workers, pause):
+        print(f"Paused at step {run.progress.step}. Run the same command to go on.")
+        return
+    if validation and corpus.raw_test:
+        print(before_and_after(corpus.raw_test, start_from(recipe)[0], load_weights(run.best_weights)[0]))
+    print(f"Done. The best weights are in {run.best_weights}")
 
 
 def main(arguments: list[str]) -> None:
@@ -154,7 +127,9 @@ def main(arguments: list[str]) -> None:
     torch.set_flush_denormal(True)  # the weights of a sharp softmax underflow, which is slow
     cv2.setNumThreads(1)
     try:
-        train(options, shlex.join(["python", "-m", "training.train", *arguments]))
+        device = choose_device(options.device)
+        with process_group(device), redirect_stdout(sys.stdout if RANK == 0 else None):
+            train(options, shlex.join(["python", "-m", "training.train", *arguments]), device)
     except InputError as error:
         sys.exit(f"error: {error}")
 

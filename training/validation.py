@@ -2,56 +2,74 @@
 
 from __future__ import annotations
 
-from pathlib import Path
+from collections.abc import Callable, Sequence
 from statistics import geometric_mean
 
 import numpy as np
 import torch
+from numpy.random import Generator
 from torch.nn import functional as F
 
+from dcnlar_ros.camera.depth import nearest_fill
 from dcnlar_ros.completer import TRUST_THRESHOLD, Completer
+from dcnlar_ros.errors import InputError
 from dcnlar_ros.evaluation import protocols
-from dcnlar_ros.evaluation.baselines import nearest_fill
 from dcnlar_ros.evaluation.metrics import errors, is_right
 from dcnlar_ros.evaluation.protocols import Trial
+from dcnlar_ros.methods.doubt import DOUBTFUL
+from dcnlar_ros.methods.method import Method
 from dcnlar_ros.synthetic.faults import sense
-from dcnlar_ros.synthetic.scenes import random_scene
-from dcnlar_ros.synthetic.stereo import match_stereo
-from training.data import VALIDATION_SCENES, Frame, read_frames, read_nyu
+from training.data import MEASURED_PART, WITHOUT_WHITE_BORDER, Corpus, Frame
+from training.recipe import Recipe, choose
+from training.scenes import stereo_scene
 
 _VALIDATION_SEED = 2
 _PIXELS_PER_SET = 100_000
+_STEREO_SCENES = 24
 
 
 class Validation:
-    def __init__(self, data: Path, most: int) -> None:
-        """Takes at most `most` frames for each set."""
-        rng = np.random.default_rng(_VALIDATION_SEED)
-        nyu = read_nyu(data, "val")[:most]
-        cameras = read_frames(data / "sensors", "depth", VALIDATION_SCENES)[:most]
-        photos = [frame.rgb for frame in nyu]
-        matched = [match_stereo(rng, random_scene(rng, photos=photos)) for _ in range(min(24, most))]
-        dense = [(frame.rgb, frame.depth.astype(np.float32)) for frame in nyu]
-        self.sets: dict[str, list[Trial]] = {
-            "nyu500": [protocols.sparse_samples(truth, rgb, rng) for rgb, truth in dense],
-            "faults": [protocols.real_holes(sense(rng, truth, rgb), rgb, truth) for rgb, truth in dense],
-            "hidden": [protocols.hidden_pixels(frame.depth, frame.rgb, rng) for frame in cameras],
-            "margins": [_without_margins(frame) for frame in cameras],
-            "stereo": [protocols.real_holes(depth, view.rgb, view.depth) for view, depth in matched],
+    def __init__(self, corpus: Corpus, recipe: Recipe) -> None:
+        dense, raw = (
+            list(frames[:: 1 + (len(frames) - 1) // recipe.validation_frames or 1])
+            for frames in (corpus.dense_validation, corpus.raw_validation)
+        )
+        cropped = [Frame(each.rgb, each.depth.astype(np.float32)).part(WITHOUT_WHITE_BORDER) for each in dense]
+
+        def stereo(rng: Generator, is_photo: bool) -> list[Trial]:
+            photos, count = [each.part(MEASURED_PART) for each in dense], min(_STEREO_SCENES, recipe.validation_frames)
+            scenes = [stereo_scene(rng, photos, is_photo) for _ in range(min(count, recipe.scenes))]
+            return [protocols.real_holes(depth, view.rgb, view.depth) for view, depth in scenes]
+
+        makers: dict[str, Callable[[Generator], list[Trial]]] = {
+            "nyu500": lambda rng: [protocols.sparse_samples(each.depth, each.rgb, rng) for each in cropped],
+            "faults": lambda rng: [protocols.real_holes(sense(rng, z, rgb), rgb, z) for rgb, z, _ in cropped],
+            "hidden": lambda rng: hidden_trials(raw, rng),
+            "margins": lambda rng: [_without_margins(frame) for frame in raw],
+            "stereo": lambda rng: stereo(rng, is_photo=False),
+            "photos": lambda rng: stereo(rng, is_photo=True),
         }
-        self.sets = {name: [each for each in trials if each.scored.any()] for name, trials in self.sets.items()}
+        self.sets: dict[str, list[Trial]] = {}
+        for name in recipe.validation:
+            trials = choose("validation set", name, makers)(np.random.default_rng([_VALIDATION_SEED, *name.encode()]))
+            if trials := [each for each in trials if each.scored.any() and each.depth.any()]:
+                self.sets[name] = trials
+        if not self.sets:
+            raise InputError(f"The data has no frames for {', '.join(recipe.validation)}. Give another --recipe.")
         self._nearest = {
             name: _error(name, trials, [nearest_fill(trial.depth) for trial in trials])
             for name, trials in self.sets.items()
         }
 
-    def score(self, completer: Completer) -> tuple[dict[str, float], torch.Tensor]:
-        """Each set's error as a share of nearest fill's, and the calibration that fits the confidence."""
+    def calibrate(self, method: Method) -> dict[str, float]:
+        """Fits the method's confidence. Returns each set's error as a share of nearest fill's."""
+        method.calibration.copy_(torch.tensor([1.0, 0.0]))
+        completer = completer_of(method)
         figures, chances, outcomes = {}, [], []
         for name, trials in self.sets.items():
-            results = [completer(trial.depth, trial.rgb) for trial in trials]
+            results = [trial.completed_by(completer) for trial in trials]
             figures[name] = _error(name, trials, [result.depth for result in results]) / self._nearest[name]
-            if name != "nyu500":  # no camera's holes look like 500 samples
+            if name != "nyu500" or len(self.sets) == 1:  # no camera's holes look like 500 samples
                 rng = np.random.default_rng(0)
                 for trial, result in zip(trials, results):
                     pixels = rng.choice(np.flatnonzero(trial.scored), _PIXELS_PER_SET // len(trials))
@@ -59,13 +77,27 @@ class Validation:
                     outcomes.append(is_right(result.depth.flat[pixels], trial.truth.flat[pixels]))
         figures["mean"] = float(np.mean(list(figures.values())))
 
-        logits = torch.from_numpy(np.concatenate(chances)).logit(1e-6)
-        right = torch.from_numpy(np.concatenate(outcomes)).float()
-        calibration = fit_platt(logits, right)
-        trusted = torch.sigmoid(calibration[0] * logits + calibration[1]) >= TRUST_THRESHOLD
-        figures["trusted"] = trusted.float().mean().item()
-        figures["trusted_right"] = right[trusted].mean().nan_to_num().item()
-        return figures, calibration
+        chance, right = torch.from_numpy(np.concatenate(chances)), torch.from_numpy(np.concatenate(outcomes)).float()
+        learned = chance != DOUBTFUL
+        logits = chance[learned].logit(1e-6)
+        method.calibration.copy_(fit_platt(logits, right[learned]))
+        trusted = method.confidence(logits.to(method.calibration.device)).cpu() >= TRUST_THRESHOLD
+        figures["trusted"] = trusted.sum().item() / len(right)
+        figures["trusted_right"] = right[learned][trusted].mean().nan_to_num().item()
+        figures["right"] = right.mean().item()
+        return {name: round(value, 4) for name, value in figures.items()}
+
+
+def completer_of(method: Method) -> Completer:
+    """On plain torch, since compiling would take longer than scoring."""
+    return Completer(method.name, method, method.calibration.device.type, runtime="torch")
+
+
+def hidden_trials(frames: Sequence[Frame], rng: Generator) -> list[Trial]:
+    trials = [
+        protocols.hidden_pixels(each.depth, each.rgb, rng)._replace(has_colour=each.has_colour) for each in frames
+    ]
+    return [trial for trial in trials if trial.scored.any() and trial.depth.any()]
 
 
 def fit_platt(logits: torch.Tensor, right: torch.Tensor) -> torch.Tensor:

@@ -13,6 +13,7 @@ import PIL.Image
 from dcnlar_ros.camera.depth import MAX_SIDE, check_size
 from dcnlar_ros.camera.messages import Message
 from dcnlar_ros.camera.rvl import decode_rvl
+from dcnlar_ros.camera.topics import base_topic
 from dcnlar_ros.errors import InputError
 
 _DEPTH_HEADER = struct.Struct("<iff")
@@ -20,10 +21,12 @@ _RVL_SIZE = struct.Struct("<II")
 
 
 class LossyDepthError(InputError):
-    def __init__(self) -> None:
+    def __init__(self, topic: str = "") -> None:
+        raw = base_topic(topic)
+        topics = f"{raw} or {raw}/compressedDepth" if topic else "the raw depth topic or its /compressedDepth twin"
         super().__init__(
             "The depth is stored as JPEG or in 8 bits, which has destroyed its distances. "
-            "Use or record the raw depth topic or its /compressedDepth twin; in files, use 16-bit PNG."
+            f"Use or record {topics}; in files, use 16-bit PNG."
         )
 
 

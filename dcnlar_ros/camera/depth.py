@@ -2,10 +2,16 @@
 
 from __future__ import annotations
 
+from importlib import import_module
+from types import ModuleType
+from typing import Any
+
+import cv2
 import numpy as np
 
 from dcnlar_ros.errors import InputError
 
+Array = Any  # NumPy's on the CPU, or torch's on a GPU: one definition serves both
 MILLIMETRE = 0.001
 MAX_SIDE = 8192
 BEYOND_RANGE = 65535
@@ -19,26 +25,29 @@ def check_size(height: int, width: int) -> None:
         )
 
 
-def is_hole(depth: np.ndarray) -> np.ndarray:
-    if depth.dtype.kind == "u":
+def is_hole(depth: Array) -> Array:
+    if _is_whole(depth):
         return depth == 0
     return ~(depth > 0) & (depth != -np.inf)
 
 
-def distances(depth: np.ndarray) -> np.ndarray:
+def distances(depth: Array) -> Array:
     """As float32 in the same unit, with 0 for holes and for readings that have no distance."""
-    if depth.dtype.kind == "u":
-        return (depth * (depth != BEYOND_RANGE)).astype(np.float32)
-    wide = depth.astype(np.result_type(depth.dtype, np.float32), copy=False)
-    return np.where((depth > 0) & (depth < np.inf), wide.clip(*_FLOAT_RANGE), 0).astype(np.float32, copy=False)
+    xp = _library(depth)
+    if _is_whole(depth):
+        return xp.asarray(depth * (depth != BEYOND_RANGE), dtype=xp.float32)
+    wide = xp.asarray(depth, dtype=xp.promote_types(depth.dtype, xp.float32))
+    return xp.asarray(xp.where((depth > 0) & (depth < np.inf), wide.clip(*_FLOAT_RANGE), 0), dtype=xp.float32)
 
 
-def as_readings(estimate: np.ndarray, dtype: np.dtype) -> np.ndarray:
-    """Estimates in the camera's type, kept clear of the values that have a meaning of their own."""
-    if dtype.kind == "u":
-        return np.rint(estimate).clip(1, BEYOND_RANGE - 1).astype(dtype)
-    limits = np.finfo(np.float16 if dtype.itemsize == 2 else np.float32)
-    return estimate.clip(float(limits.tiny), float(limits.max)).astype(dtype, copy=False)
+def merge(depth: Array, estimate: Array) -> Array:
+    """Fills the holes and nothing else, keeping clear of the values that have a meaning of their own."""
+    xp = _library(depth)
+    if _is_whole(depth):
+        return depth + is_hole(depth) * xp.asarray(estimate.clip(1, BEYOND_RANGE - 1) + 0.5, dtype=depth.dtype)
+    limits = xp.finfo(xp.float16 if depth.dtype == xp.float16 else xp.float32)
+    estimate = xp.asarray(estimate.clip(float(limits.tiny), float(limits.max)), dtype=depth.dtype)
+    return xp.where(is_hole(depth), estimate, depth)
 
 
 def without(depth: np.ndarray, unwanted: np.ndarray) -> np.ndarray:
@@ -46,3 +55,18 @@ def without(depth: np.ndarray, unwanted: np.ndarray) -> np.ndarray:
     depth = depth.copy()
     np.copyto(depth, 0 if depth.dtype.kind == "u" else np.nan, where=unwanted, casting="unsafe")
     return depth
+
+
+def nearest_fill(depth: np.ndarray) -> np.ndarray:
+    """Of depth with 0 in holes and at least one reading."""
+    holes = depth == 0
+    _, labels = cv2.distanceTransformWithLabels(holes.view(np.uint8), cv2.DIST_L2, 3, labelType=cv2.DIST_LABEL_PIXEL)
+    return depth[~holes].take(labels - 1)
+
+
+def _library(array: Array) -> ModuleType:
+    return np if isinstance(array, np.ndarray) else import_module("torch")
+
+
+def _is_whole(depth: Array) -> bool:
+    return depth.dtype.kind == "u" if isinstance(depth, np.ndarray) else not depth.is_floating_point()

@@ -2,6 +2,9 @@
 
 from __future__ import annotations
 
+from functools import cache
+from typing import Any
+
 import cv2
 import numpy as np
 
@@ -50,13 +53,36 @@ def decode_colour(message: Message) -> np.ndarray:
     if not hasattr(message, "encoding"):
         return compressed.decode_colour(message)
     if message.encoding not in COLOUR_LAYOUTS:
-        raise InputError(
-            f"The colour image has the encoding {message.encoding!r}. "
-            f"Set color_topic to one with {', '.join(COLOUR_LAYOUTS)}."
-        )
+        return _through_cv_bridge(message)
     channels, conversion = COLOUR_LAYOUTS[message.encoding]
     pixels = _view(message, np.dtype(np.uint8), channels)
     return pixels if conversion is None else cv2.cvtColor(pixels, conversion)
+
+
+def _through_cv_bridge(message: Message) -> np.ndarray:
+    """For Bayer, YUV and the like."""
+    check_size(message.height, message.width)
+    bridge, cause = _cv_bridge()
+    if bridge:
+        try:
+            return bridge.imgmsg_to_cv2(message, "rgb8")
+        except Exception as error:  # it passes on those of OpenCV and NumPy
+            cause = str(error)
+    raise InputError(
+        f"The colour image has the encoding {message.encoding!r}, which needs cv_bridge, and that failed ({cause}). "
+        f"Install ROS's cv_bridge with NumPy 1, or set color_topic to one with {', '.join(COLOUR_LAYOUTS)}."
+    )
+
+
+@cache
+def _cv_bridge() -> tuple[Any, str]:
+    """The bridge, or why there is none."""
+    try:
+        from cv_bridge import CvBridge
+
+        return CvBridge(), ""
+    except Exception as error:  # under the wrong NumPy it is no ImportError
+        return None, str(error)
 
 
 def _view(message: Message, dtype: np.dtype, channels: int) -> np.ndarray:

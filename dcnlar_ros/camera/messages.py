@@ -7,10 +7,12 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-Message = Any  # an Image, a CompressedImage or a CameraInfo, of whichever library
+Message = Any  # one of the kinds below, of whichever library
 IMAGE = "sensor_msgs/msg/Image"
 COMPRESSED_IMAGE = "sensor_msgs/msg/CompressedImage"
 CAMERA_INFO = "sensor_msgs/msg/CameraInfo"
+POINT_CLOUD = "sensor_msgs/msg/PointCloud2"
+TRANSFORMS = "tf2_msgs/msg/TFMessage"
 SECOND = 10**9
 
 
@@ -84,6 +86,33 @@ class CameraInfo:
         roi = RegionOfInterest(*(getattr(info.roi, name) for name in RegionOfInterest.__annotations__))
         binning = info.binning_x, info.binning_y
         return cls(header, info.height, info.width, info.distortion_model, d, k, r, p, *binning, roi)
+
+
+@dataclass
+class PointField:
+    name: str
+    offset: int
+    datatype: int = 7  # FLOAT32
+    count: int = 1
+
+
+@dataclass
+class PointCloud:
+    header: Header
+    width: int
+    row_step: int
+    data: np.ndarray
+    height: int = 1
+    fields: tuple[PointField, ...] = (PointField("x", 0), PointField("y", 4), PointField("z", 8))
+    is_bigendian: bool = False
+    point_step: int = 12
+    is_dense: bool = True
+
+    @classmethod
+    def of(cls, points: np.ndarray, header: Header) -> PointCloud:
+        return cls(
+            header, len(points), 12 * len(points), np.ascontiguousarray(points, "<f4").reshape(-1).view(np.uint8)
+        )
 
 
 @dataclass

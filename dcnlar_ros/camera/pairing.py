@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections import deque
 from itertools import pairwise
-from typing import NamedTuple
+from typing import NamedTuple, Protocol
 
 from dcnlar_ros.camera.messages import SECOND, Message, stamp_of
 
@@ -17,6 +17,14 @@ class Pair(NamedTuple):
     depth: Message
     colour: Message | None
     why_alone: str = ""
+
+
+class Pairing(Protocol):
+    def add_colour(self, colour: Message) -> list[Pair]: ...
+
+    def add_depth(self, depth: Message) -> list[Pair]: ...
+
+    def flush(self) -> list[Pair]: ...
 
 
 class Pairer:
@@ -91,11 +99,11 @@ class Pairer:
         if self._unstamped:
             return alone if self._colour_stopped else Pair(depth, self._colours[-1])
         nearest = min(reversed(self._colours), key=lambda colour: abs(stamp_of(colour) - stamp_of(depth)))
-        gap = abs(stamp_of(nearest) - stamp_of(depth))
-        if gap <= self._max_gap:
+        if abs(stamp_of(nearest) - stamp_of(depth)) <= self._max_gap:
             return Pair(depth, nearest)
+        gap = abs(stamp_of(self._colours[-1]) - stamp_of(depth))
         too_far = (
-            f"The nearest colour frame is {gap / 1e6:.0f} ms from the depth frame. "
+            f"Colour is stamped {gap / 1e6:.0f} ms from depth. "
             f"Synchronise the camera's streams, or raise max_stamp_gap from {self._max_gap / SECOND:g} s."
         )
         return alone if self._colour_stopped else Pair(depth, None, too_far)

@@ -8,7 +8,7 @@ import sys
 from importlib import import_module
 from pathlib import Path
 
-from dcnlar_ros.cli.options import add_settings, at_least
+from dcnlar_ros.cli.options import add_settings, at_least, size
 from dcnlar_ros.errors import InputError
 from dcnlar_ros.evaluation.protocols import PROTOCOLS
 
@@ -53,6 +53,13 @@ def build_parser() -> argparse.ArgumentParser:
     play.add_argument(
         "--wait", type=at_least(0.0), default=5.0, help="most seconds to wait for a subscriber (default: 5)"
     )
+
+    export = command("export", "Write a method as ONNX, for frames of one size.")
+    export.add_argument("-o", "--output", type=Path, required=True)
+    export.add_argument("--size", type=size, default=(640, 480), metavar="WxH", help="default: 640x480")
+    export.add_argument("--method", choices=["dcnlar", "sbi"], help="default: that of the weights, or dcnlar")
+    export.add_argument("--weights", help="a .safetensors file (default: the shipped ones)")
+    export.add_argument("--force", action="store_true", help="replace an output that exists")
     return parser
 
 

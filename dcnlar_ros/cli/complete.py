@@ -62,7 +62,7 @@ def _complete_image(options: argparse.Namespace) -> None:
     inputs = [path for path in (options.input, options.rgb) if path]
     with ExitStack() as stack:
         drafts = {name: stack.enter_context(new_output(path, inputs, options.force)) for name, path in paths.items()}
-        output = Pipeline(settings_from(options)).complete(Frame(Header.at(0, ""), "", depth, rgb, "", None))
+        output = Pipeline(settings_from(options)).complete(Frame(Header.at(0, ""), "", depth, rgb))
         for name, draft in drafts.items():
             write_image(draft, IMAGES[name](output)[0])
     print(output.notice or f"Filled {output.result.filled.mean():.1%} of the pixels with {output.result.method}.")

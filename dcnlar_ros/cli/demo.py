@@ -12,10 +12,10 @@ from pathlib import Path
 import cv2
 import numpy as np
 
+from dcnlar_ros.camera.depth import nearest_fill
 from dcnlar_ros.camera.encodings import decode_depth
 from dcnlar_ros.camera.messages import SECOND, Entry, Header, Image
 from dcnlar_ros.camera.topics import REALSENSE
-from dcnlar_ros.evaluation.baselines import nearest_fill
 from dcnlar_ros.evaluation.metrics import errors
 from dcnlar_ros.evaluation.protocols import Trial, real_holes
 from dcnlar_ros.preview import panels

@@ -10,11 +10,13 @@ from pathlib import Path
 
 from dcnlar_ros.settings import Settings, read_params_file
 
+_OFFERED = [each for each in fields(Settings) if not each.metadata.get("live")]
+
 
 def add_settings(parser: argparse.ArgumentParser) -> None:
     group = parser.add_argument_group("the node's settings")
     group.add_argument("--params-file", type=Path, metavar="FILE", help="the node's YAML; options below win over it")
-    for each in fields(Settings):
+    for each in _OFFERED:
         flag, about = "--" + each.name.replace("_", "-"), each.metadata["about"]
         group.add_argument(flag, type=type(each.default), choices=each.metadata.get("choices"), help=about)
 
@@ -24,7 +26,7 @@ def settings_from(options: argparse.Namespace, recorded_scale: float | None = No
     values = read_params_file(options.params_file) if options.params_file else {}
     if recorded_scale:
         values["depth_scale"] = recorded_scale
-    given = {each.name: getattr(options, each.name) for each in fields(Settings)}
+    given = {each.name: getattr(options, each.name) for each in _OFFERED}
     return Settings(**values | {name: value for name, value in given.items() if value is not None})
 
 
@@ -38,3 +40,8 @@ def at_least(least: float) -> Callable[[str], float]:
         return value
 
     return number
+
+
+def size(text: str) -> tuple[int, int]:
+    width, height = text.lower().split("x")
+    return int(width), int(height)

@@ -7,6 +7,7 @@ import shutil
 from collections import Counter, deque
 from collections.abc import Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
+from itertools import chain
 from pathlib import Path
 
 from tqdm import tqdm
@@ -30,7 +31,8 @@ class Replay:
     def __init__(self, recording: Recording, settings: Settings) -> None:
         self._recording = recording
         self._camera = recording.camera(settings)
-        self._intake = Intake(settings, bool(self._camera.colour))
+        self._intake = Intake(settings, self._camera)
+        self._calibration = recording.calibration(self._camera)
         self._pipeline = Pipeline(settings)
         self._workers = min(max((os.cpu_count() or 1) // settings.threads, 1), _MOST_WORKERS)
         self._methods: Counter[str] = Counter()
@@ -111,7 +113,7 @@ class Replay:
         """Several frames at once, but each on the node's number of threads, which keeps the pixels the same."""
         pending: deque[tuple[int, Future[Output]]] = deque()
         with ThreadPoolExecutor(self._workers) as pool:
-            for time, job in self._intake.drain(entries, self._camera):
+            for time, job in self._intake.drain(chain(self._calibration, entries)):
                 pending.append((time, pool.submit(lambda job: self._pipeline.complete(decode(job)), job)))
                 if len(pending) > 2 * self._workers:
                     yield pending.popleft()

@@ -7,14 +7,10 @@ from collections.abc import Callable
 import cv2
 import numpy as np
 
+from dcnlar_ros.camera.depth import nearest_fill
+
 Fill = Callable[[np.ndarray, np.ndarray | None], np.ndarray]
 SMOOTHER = "Fast global smoother"
-
-
-def nearest_fill(depth: np.ndarray, rgb: np.ndarray | None = None) -> np.ndarray:
-    holes = depth == 0
-    _, labels = cv2.distanceTransformWithLabels(holes.view(np.uint8), cv2.DIST_L2, 3, labelType=cv2.DIST_LABEL_PIXEL)
-    return depth[~holes][labels - 1]
 
 
 def telea(depth: np.ndarray, rgb: np.ndarray | None = None) -> np.ndarray:
@@ -32,7 +28,7 @@ def fast_global_smoother(depth: np.ndarray, rgb: np.ndarray | None) -> np.ndarra
 
 def installed() -> tuple[dict[str, Fill], list[str]]:
     """The fills that can run here, and a note for each that cannot."""
-    fills: dict[str, Fill] = {"Nearest fill": nearest_fill, "Telea": telea}
+    fills: dict[str, Fill] = {"Nearest fill": lambda depth, rgb: nearest_fill(depth), "Telea": telea}
     notes = []
     if hasattr(cv2, "ximgproc"):
         fills[SMOOTHER] = fast_global_smoother

@@ -6,6 +6,7 @@ import time
 from collections import Counter, defaultdict
 from collections.abc import Callable, Mapping
 from dataclasses import asdict, dataclass
+from functools import partial
 from typing import Any
 
 import cv2
@@ -27,7 +28,7 @@ from dcnlar_ros.recordings.recording import Recording
 from dcnlar_ros.settings import Settings
 
 NAMES = {"dcnlar": "DC-NLAR", "sbi": "SBI"}
-Contender = Callable[[np.ndarray, np.ndarray | None], np.ndarray | Result]
+Contender = Callable[[Trial], np.ndarray | Result]
 
 
 @dataclass
@@ -48,12 +49,14 @@ def evaluate(
     if protocol == "truth" and not recording.has_truth:
         raise InputError(f"{recording.path} has no truth/ beside depth/. Use --protocol hidden.")
     pipeline = Pipeline(settings)
-    pipeline.warm_up()
     # Under auto the first row is the node's output, and the second what it would give without colour.
-    ours: dict[str, Contender] = {NAMES.get(settings.method, NAMES["dcnlar"]): pipeline.completer}
+    ours: dict[str, Contender] = {
+        NAMES.get(settings.method, NAMES["dcnlar"]): lambda trial: trial.completed_by(pipeline.completer)
+    }
     if settings.method == "auto":
-        ours[NAMES["sbi"]] = lambda depth, rgb: pipeline.completer(depth)
-    peers, notes = baselines.installed()
+        ours[NAMES["sbi"]] = lambda trial: pipeline.completer(trial.depth)
+    fills, notes = baselines.installed()
+    peers: dict[str, Contender] = {name: partial(_filled_by, fill) for name, fill in fills.items()}
 
     tallies: dict[str, Tally] = defaultdict(Tally)
     gallery, skipped, without_colour, last_run = Gallery(), [], Counter[str](), -1
@@ -73,6 +76,7 @@ def evaluate(
         if frame.rgb is None:
             without_colour[frame.why_no_colour] += 1
         scale = settings.depth_scale if trial.depth.dtype == np.uint16 else 1.0
+        pipeline.completer.prepare(trial.depth.shape, trial.depth.dtype)  # or its time would count
         completed, mae = _score({**ours, **peers}, trial, scale, tallies)
         gallery.add(f"{stamp_of(frame) / SECOND:.3f} s", mae, trial, completed)
     if not tallies:
@@ -114,9 +118,9 @@ def _trial(protocol: str, frame: Frame, recording: Recording, rng: np.random.Gen
             raise InputError("The truth has another size or type than the depth. Save both alike.")
     if protocol == "truth":
         assert truth is not None
-        trial = protocols.real_holes(depth, frame.rgb, truth)
+        trial = protocols.real_holes(depth, frame.rgb, truth)._replace(has_colour=frame.has_colour)
     elif protocol == "hidden":
-        trial = protocols.hidden_pixels(depth, frame.rgb, rng)
+        trial = protocols.hidden_pixels(depth, frame.rgb, rng)._replace(has_colour=frame.has_colour)
     else:
         small = cv2.resize(depth if truth is None else truth, (320, 240), interpolation=cv2.INTER_NEAREST)
         rgb = None if frame.rgb is None else cv2.resize(frame.rgb, (320, 240), interpolation=cv2.INTER_AREA)
@@ -124,6 +128,10 @@ def _trial(protocol: str, frame: Frame, recording: Recording, rng: np.random.Gen
     if np.count_nonzero(trial.depth) < MIN_READINGS or not trial.scored.any():
         raise InputError(f"A frame had fewer than {MIN_READINGS} readings, or no pixel to score.")
     return trial
+
+
+def _filled_by(fill: baselines.Fill, trial: Trial) -> np.ndarray:
+    return fill(trial.depth, trial.rgb)
 
 
 def _plain(depth: np.ndarray) -> np.ndarray:
@@ -138,7 +146,7 @@ def _score(
     bands, outcomes = distance_bands(trial), []
     for name, fill in contenders.items():
         started = time.perf_counter()
-        outcomes.append(fill(trial.depth, trial.rgb))
+        outcomes.append(fill(trial))
         tallies[name].add(trial, bands, outcomes[-1], scale, time.perf_counter() - started)
     assert isinstance(outcomes[0], Result)
     return outcomes[0].depth, tallies[next(iter(contenders))].frames["mae"][-1]

@@ -2,10 +2,13 @@
 
 from __future__ import annotations
 
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 import cv2
 import numpy as np
+
+if TYPE_CHECKING:  # the command line reads PROTOCOLS before it has time for torch
+    from dcnlar_ros.completer import Completer, Result
 
 PROTOCOLS = {
     "truth": "the real holes, wherever the truth is known",
@@ -20,6 +23,10 @@ class Trial(NamedTuple):
     rgb: np.ndarray | None
     truth: np.ndarray
     scored: np.ndarray
+    has_colour: np.ndarray | None = None
+
+    def completed_by(self, completer: Completer) -> Result:
+        return completer(self.depth, self.rgb, has_colour=self.has_colour)
 
 
 def real_holes(depth: np.ndarray, rgb: np.ndarray | None, truth: np.ndarray) -> Trial:

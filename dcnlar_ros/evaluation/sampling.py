@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from itertools import islice
+from itertools import chain, islice
 
 import numpy as np
 
@@ -27,9 +27,12 @@ def frame_limit(recording: Recording, camera: Camera, frames: int | None) -> int
 def runs(recording: Recording, camera: Camera, settings: Settings, limit: int | None) -> Iterator[tuple[int, Job]]:
     """Jobs, each with the number of its run of consecutive frames."""
 
+    calibration = recording.calibration(camera)
+
     def jobs(start: int | None) -> Iterator[Job]:
-        entries = recording.read(camera._replace(info=None).streams, start)
-        return (job for _, job in Intake(settings, bool(camera.colour)).drain(entries, camera))
+        return (
+            job for _, job in Intake(settings, camera).drain(chain(calibration, recording.read(camera.streams, start)))
+        )
 
     if limit is None:
         for index, job in enumerate(jobs(None)):

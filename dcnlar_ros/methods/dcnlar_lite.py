@@ -2,18 +2,20 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
+
 from torch import Tensor
 
 from dcnlar_ros.methods.layers import Head
-from dcnlar_ros.methods.pyramid import Level, Memory, Pyramid, Widths
+from dcnlar_ros.methods.pyramid import Level, Memory, Place, Pyramid, Widths
 
 WIDTHS = Widths(colour=4, encoder=(32, 32, 64, 96, 96), decoder=(16, 32, 48, 64))
 
 
 class LiteStage(Level):
-    def __init__(self, level: int, widths: Widths) -> None:
-        super().__init__(level, widths)
-        self.trust = Head(widths.decoder[level], [-3])
+    def __init__(self, place: Place, widths: Widths) -> None:
+        super().__init__(place, widths)
+        self.trust = Head(widths.decoder[place.level], [-3])
 
     def consistency(self, x: Tensor, memory: Memory) -> Tensor:
         """The gradient of |y - Ax|^2, where A is a learned trust in each reading."""
@@ -22,5 +24,5 @@ class LiteStage(Level):
 
 
 class LiteModules(Pyramid):
-    def __init__(self) -> None:
-        super().__init__(WIDTHS, LiteStage)
+    def __init__(self, levels: Sequence[int]) -> None:
+        super().__init__(WIDTHS, LiteStage, levels)

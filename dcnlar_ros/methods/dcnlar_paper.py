@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from itertools import pairwise
 from typing import NamedTuple
 
@@ -12,7 +13,6 @@ from torch.nn import functional as F
 from dcnlar_ros.methods.evidence import Evidence
 from dcnlar_ros.methods.layers import blend, neighbours
 
-STAGES = 4
 UNET_WIDTHS = (64, 128, 256, 512, 1024, 2048)
 PATCH = [(dy, dx) for dy in range(-3, 4) for dx in range(-3, 4)]  # p = 7, the best of Table 4
 EMBEDDING = 16
@@ -78,9 +78,10 @@ class PaperStage(nn.Module):
 
 
 class PaperModules(nn.Module):
-    def __init__(self) -> None:
+    def __init__(self, levels: Sequence[int]) -> None:
+        """It has as many stages as there are `levels`, but each works at full size."""
         super().__init__()
-        self.stages = nn.ModuleList(PaperStage() for _ in range(STAGES))
+        self.stages = nn.ModuleList(PaperStage() for _ in levels)
 
     def begin(self, evidence: Evidence, colour: Tensor) -> tuple[Tensor, Memory]:
         y = evidence.rough * evidence.measured

@@ -6,8 +6,7 @@ from typing import NamedTuple
 
 import torch
 from torch import Tensor
-
-from dcnlar_ros.methods.grid import reduce_mean
+from torch.nn import functional as F
 
 # A reading's weight falls by e every _FALL_OFF cells, then levels off between exp(+-_RANGE / 2)
 # per axis, so that the product of the two axes always fits in float32.
@@ -43,11 +42,11 @@ def gather_evidence(depth: Tensor) -> Evidence:
     distance = (_RANGE - weight.log()).clamp(min=0) * _FALL_OFF
     gap = (1 - measured) * (0.5 + distance.log1p() / 2)
 
-    half = reduce_mean(readings, 2)
+    half = F.avg_pool2d(F.pad(readings, (0, width % 2, 0, height % 2), "replicate"), 2)
     rows, columns = rows[::2, ::2], columns[::2, ::2]
     blended_rows, blended_columns = rows @ half, half @ columns
     sides = [blended_rows @ side for side in _one_sided(columns)]
-    sides += [side.T @ blended_columns for side in _one_sided(rows)]
+    sides += [side.t() @ blended_columns for side in _one_sided(rows)]
     return Evidence(
         rough=torch.where(has_reading, readings[:, :1], fill),
         measured=measured,

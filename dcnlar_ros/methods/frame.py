@@ -2,29 +2,48 @@
 
 from __future__ import annotations
 
+from contextlib import nullcontext
+
+import torch
 from torch import Tensor, nn
 
 from dcnlar_ros.methods import grid
+from dcnlar_ros.methods.doubt import DOUBTFUL, doubt
 from dcnlar_ros.methods.evidence import gather_evidence
 from dcnlar_ros.methods.method import Method, guide
 
+SUREST_ESTIMATE = 254 / 255  # only a reading is certain, even after rounding to a byte
+
 
 class FrameModel(nn.Module):
-    def __init__(self, method: Method) -> None:
+    def __init__(self, method: Method, stride: int, half: bool = False) -> None:
+        """`half` is for the network alone: half precision cannot hold 2049 mm."""
         super().__init__()
-        self.method = method
+        self.method, self.stride, self._half = method.eval(), stride, half
 
-    def forward(self, readings: Tensor, rgb: Tensor | None = None) -> tuple[Tensor, Tensor]:
-        """HxW float32 depth with 0 in holes, and HxWx3 bytes, to an estimate and its confidence."""
-        height, width = readings.shape
-        stride = grid.grid_stride(height, width, self.method.max_cells)
-        depth = grid.reduce_depth(readings[None, None], stride)
-        if rgb is None:
-            colour = depth.new_zeros(1, 4, *depth.shape[2:])
-        else:
-            colour = guide(grid.reduce_mean(rgb[None].permute(0, 3, 1, 2).contiguous(), stride), depth.new_ones(1))
-        evidence = gather_evidence(depth)
-        x, certainty = self.method(evidence, colour)
-        estimate = grid.expand_depth((x + evidence.centre).clamp(-80, 80).exp(), stride, height, width)
-        confidence = grid.expand_values(self.method.confidence(certainty), stride, height, width)
-        return estimate[0, 0], confidence[0, 0]
+    def cells(self, shape: tuple[int, ...]) -> tuple[int, ...]:
+        return tuple(-(-side // self.stride) for side in shape)
+
+    def guide_shapes(self, shape: tuple[int, ...]) -> list[tuple[int, ...]]:
+        return [(*shape, 3), self.cells(shape)] if self.method.uses_colour else []
+
+    def blank_inputs(self, shape: tuple[int, ...]) -> tuple[Tensor, ...]:
+        return torch.ones(shape), *(torch.zeros(each, dtype=torch.uint8) for each in self.guide_shapes(shape))
+
+    def forward(self, readings: Tensor, *guides: Tensor) -> tuple[Tensor, Tensor]:
+        """HxW float32 depth with 0 in holes, to an HxW estimate and the confidence of each cell.
+
+        A method that uses colour also takes HxWx3 bytes, and a byte for each cell that is 1 where those are real.
+        """
+        stride, colour = self.stride, None
+        if guides:
+            rgb, has_colour = guides
+            colour = guide(grid.reduce_colour(rgb, stride), has_colour[None, None].float())
+        evidence = gather_evidence(grid.reduce_depth(readings[None, None], stride))
+        # A CUDA graph must not replay a cast that was cached outside it.
+        with torch.autocast(readings.device.type, torch.float16, cache_enabled=False) if self._half else nullcontext():
+            x, certainty = self.method(evidence, colour)
+        most = torch.where(doubt(x, evidence.measured, colour), DOUBTFUL, SUREST_ESTIMATE)
+        estimate = (x + evidence.centre).clamp(-80, 80).exp()
+        confidence = torch.minimum(self.method.confidence(certainty), most)
+        return grid.expand_depth(estimate, stride, *readings.shape).squeeze(1).squeeze(0), confidence[0, 0]

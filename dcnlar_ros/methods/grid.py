@@ -3,8 +3,6 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Callable
-from functools import reduce
 
 import torch
 from torch import Tensor
@@ -23,12 +21,18 @@ def reduce_depth(depth: Tensor, stride: int) -> Tensor:
     """The nearest reading of each cell: thin obstacles survive, and no two surfaces are averaged."""
     if stride == 1:
         return depth
-    inverse = depth.reciprocal().nan_to_num(posinf=0.0)
-    return _pool(inverse, stride, torch.maximum).reciprocal().nan_to_num(posinf=0.0)
+    return _inverse(F.max_pool2d(_inverse(depth), stride, ceil_mode=True))
 
 
-def reduce_mean(image: Tensor, stride: int) -> Tensor:
-    return _pool(image.float(), stride, torch.add) / stride**2
+def reduce_colour(rgb: Tensor, stride: int) -> Tensor:
+    """The mean of each cell, from HxWx3 bytes to 1x3 planes. A matrix product does it faster than pooling."""
+    if rgb.shape[0] % stride or rgb.shape[1] % stride:
+        rgb = torch.cat([rgb, *[rgb[-1:]] * int(-rgb.shape[0] % stride)], 0)
+        rgb = torch.cat([rgb, *[rgb[:, -1:]] * int(-rgb.shape[1] % stride)], 1)
+    height, width = rgb.shape[0] // stride, rgb.shape[1] // stride
+    rows = rgb.reshape(height, stride, -1).float().sum(1).reshape(-1, 3 * stride)
+    mean = torch.eye(3, device=rgb.device).repeat(1, stride) / stride**2
+    return (mean @ rows.t()).reshape(1, 3, height, width)
 
 
 def expand_depth(depth: Tensor, stride: int, height: int, width: int) -> Tensor:
@@ -36,33 +40,17 @@ def expand_depth(depth: Tensor, stride: int, height: int, width: int) -> Tensor:
     if stride == 1:
         return depth
     padded = F.pad(depth, (1, 1, 1, 1), mode="replicate")
-    down = _gentler(depth - padded[..., :-2, 1:-1], padded[..., 2:, 1:-1] - depth)
-    across = _gentler(depth - padded[..., 1:-1, :-2], padded[..., 1:-1, 2:] - depth)
+    down = gentler(depth - padded[..., :-2, 1:-1], padded[..., 2:, 1:-1] - depth)
+    across = gentler(depth - padded[..., 1:-1, :-2], padded[..., 1:-1, 2:] - depth)
     offsets = [(pixel + 0.5) / stride - 0.5 for pixel in range(stride)]
-    rows = torch.stack([depth + offset * across for offset in offsets], -1).flatten(-2)
-    down = _repeat_columns(down, stride)
-    return torch.stack([rows + offset * down for offset in offsets], -2).flatten(-3, -2)[..., :height, :width]
+    planes = [depth + row * down + column * across for row in offsets for column in offsets]
+    return F.pixel_shuffle(torch.cat(planes, 1), stride)[..., :height, :width]
 
 
-def expand_values(values: Tensor, stride: int, height: int, width: int) -> Tensor:
-    """Each pixel takes the value of its cell."""
-    rows = _repeat_columns(values, stride)
-    return torch.stack([rows] * stride, -2).flatten(-3, -2)[..., :height, :width]
+def _inverse(depth: Tensor) -> Tensor:
+    return torch.where(depth > 0, 1 / depth, 0.0)
 
 
-def _pool(image: Tensor, stride: int, combine: Callable[[Tensor, Tensor], Tensor]) -> Tensor:
-    """Rows, then columns: on images of few channels this is far faster than a pooling layer."""
-    height, width = image.shape[-2:]
-    if height % stride or width % stride:
-        image = F.pad(image, (0, -width % stride, 0, -height % stride), mode="replicate")
-    rows = reduce(combine, [image[..., row::stride, :] for row in range(stride)])
-    return reduce(combine, [rows[..., column::stride] for column in range(stride)])
-
-
-def _repeat_columns(values: Tensor, times: int) -> Tensor:
-    return torch.stack([values] * times, -1).flatten(-2)
-
-
-def _gentler(before: Tensor, after: Tensor) -> Tensor:
+def gentler(before: Tensor, after: Tensor) -> Tensor:
     """The minmod limiter: the slope nearer to zero, and zero where the two disagree in sign."""
-    return before.clamp(after.clamp(max=0), after.clamp(min=0))
+    return torch.minimum(torch.maximum(before, after.clamp(max=0)), after.clamp(min=0))

@@ -107,15 +107,16 @@ class Encoder(nn.Module):
 class Decoder(nn.Module):
     """One step up a U-Net, which also sees how the current estimate sits among its candidates."""
 
-    def __init__(self, coarser: int, skip: int, state: int, width: int, depth: int) -> None:
+    def __init__(self, coarser: int, skip: int, state: int, width: int, depth: int, zoom: int) -> None:
         super().__init__()
+        self._zoom = float(zoom)
         self.coarser = conv(coarser, skip, 1, gain=0.5)
         self.state = conv(state, skip, 1, gain=0.5)
         self.body = nn.Sequential(conv(skip, width), nn.ReLU(inplace=True), *(Residual(width) for _ in range(depth)))
 
     def forward(self, coarser: Tensor, skip: Tensor, state: Tensor) -> Tensor:
         height, width = skip.shape[-2:]
-        context = F.interpolate(self.coarser(coarser), scale_factor=2.0)[..., :height, :width]
+        context = F.interpolate(self.coarser(coarser), scale_factor=self._zoom)[..., :height, :width]
         return self.body(F.relu(self.state(state) + skip + context, inplace=True))
 
 

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from typing import ClassVar, NamedTuple
+from typing import Any, ClassVar, NamedTuple
 
 import torch
 from torch import Tensor, nn
@@ -20,16 +20,17 @@ class Estimate(NamedTuple):
 
 class Method(nn.Module):
     name: ClassVar[str]
+    uses_colour: ClassVar[bool]
     max_cells = MAX_CELLS
     calibration: Tensor
 
-    def __init__(self, preset: str) -> None:
+    def __init__(self, preset: str, **architecture: Any) -> None:
         super().__init__()
-        self.preset = preset
+        self.preset, self.architecture = preset, architecture
         self.register_buffer("calibration", torch.tensor([1.0, 0.0]))
 
-    def forward(self, evidence: Evidence, colour: Tensor) -> Estimate:
-        """`colour` is what `guide` returns."""
+    def forward(self, evidence: Evidence, colour: Tensor | None) -> Estimate:
+        """`colour` is what `guide` returns, if the method uses it."""
         raise NotImplementedError
 
     def confidence(self, certainty: Tensor) -> Tensor:

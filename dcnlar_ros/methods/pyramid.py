@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 import torch
@@ -12,7 +12,7 @@ from dcnlar_ros.methods import layers
 from dcnlar_ros.methods.evidence import Evidence
 from dcnlar_ros.methods.layers import Decoder, Encoder, Head, Upsampler, blend
 
-LEVELS = 4
+SCHEDULES = {2: (1, 0), 4: (3, 2, 1, 0), 6: (3, 2, 2, 1, 1, 0)}  # the level of each iteration, by their number
 NON_LOCAL = [(0, 0), *layers.ring(1), *layers.ring(3)]
 
 
@@ -24,6 +24,14 @@ class Widths(NamedTuple):
     decoder: tuple[int, ...]
 
 
+class Place(NamedTuple):
+    """The levels of three iterations in a row. The grid itself is level -1."""
+
+    before: int
+    level: int
+    after: int
+
+
 class Memory(NamedTuple):
     evidence: Evidence
     encoded: list[Tensor]
@@ -31,15 +39,15 @@ class Memory(NamedTuple):
 
 
 class Level(nn.Module):
-    def __init__(self, level: int, widths: Widths) -> None:
+    def __init__(self, place: Place, widths: Widths) -> None:
         super().__init__()
-        self.level = level
-        width, coarser = (*widths.decoder, widths.encoder[-1])[level : level + 2]
-        self.decoder = Decoder(coarser, widths.encoder[level], 8, width, depth=min(level, 1))
+        self.level = level = place.level
+        width, coarser = widths.decoder[level], (*widths.decoder, widths.encoder[-1])[place.before]
+        self.decoder = Decoder(coarser, widths.encoder[level], 8, width, min(level, 1), 2 ** (place.before - level))
         # Untrained, a level mostly keeps the estimate that it is given.
         self.choice = Head(width, [0, 2, 1, -1, -1, -1, -1])
         self.similarity = Head(width, [-1 - max(map(abs, at)) if any(at) else 1 for at in NON_LOCAL])
-        self.upsampler = Upsampler(width)
+        self.upsampler = Upsampler(width) if place.after < level else None
 
     def readings(self, memory: Memory) -> tuple[Tensor, Tensor]:
         """y, and the mask of where it was measured."""
@@ -61,19 +69,21 @@ class Level(nn.Module):
 
     def hand_over(self, x: Tensor, memory: Memory) -> Tensor:
         """To the next finer level, or from the last one to the grid."""
-        return self.upsampler(x, memory.features, _at(memory.evidence.rough, self.level - 1))
+        return self.upsampler(x, memory.features, _at(memory.evidence.rough, self.level - 1)) if self.upsampler else x
 
 
 class Pyramid(nn.Module):
-    def __init__(self, widths: Widths, stage: Callable[[int, Widths], Level]) -> None:
+    def __init__(self, widths: Widths, stage: Callable[[Place, Widths], Level], levels: Sequence[int]) -> None:
         super().__init__()
         self.encoder = Encoder(widths.colour, widths.encoder, depths=(0, 1, 1, 1, 2))
-        self.stages = nn.ModuleList(stage(level, widths) for level in reversed(range(LEVELS)))
+        places = map(Place, [len(widths.decoder), *levels], levels, [*levels[1:], -1])
+        self.stages = nn.ModuleList(stage(place, widths) for place in places)
+        self._first_level = levels[0]
         self.sureness = Head(widths.decoder[0], [0] * 4)
 
     def begin(self, evidence: Evidence, *colour: Tensor) -> tuple[Tensor, Memory]:
         encoded = self.encoder(evidence, *colour)
-        return _at(evidence.rough, LEVELS - 1), Memory(evidence, encoded, encoded[-1])
+        return _at(evidence.rough, self._first_level), Memory(evidence, encoded, encoded[-1])
 
     def certainty(self, memory: Memory) -> Tensor:
         return layers.unfold_cells(self.sureness(memory.features), memory.evidence.rough)

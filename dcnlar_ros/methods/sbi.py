@@ -47,12 +47,13 @@ def split_bregman(iterations: Iterable[Iteration], u: Tensor, memory: Any) -> tu
 
 class SBI(Method):
     name = "sbi"
+    uses_colour = False
 
     def __init__(self, preset: str = "lite") -> None:
         super().__init__(preset)
         self.prior: Any = PRESETS[preset]()
         self.max_cells = self.prior.max_cells
 
-    def forward(self, evidence: Evidence, colour: Tensor) -> Estimate:
+    def forward(self, evidence: Evidence, colour: Tensor | None) -> Estimate:
         u, memory = split_bregman(self.prior.stages, *self.prior.begin(evidence))
         return Estimate(self.prior.finish(u, memory), self.prior.certainty(memory))

@@ -7,14 +7,14 @@ from torch import Tensor, nn
 from torch.nn import functional as F
 
 from dcnlar_ros.methods.grid import MAX_CELLS
-from dcnlar_ros.methods.pyramid import Level, Memory, Pyramid, Widths
+from dcnlar_ros.methods.pyramid import SCHEDULES, Level, Memory, Place, Pyramid, Widths
 
 WIDTHS = Widths(colour=0, encoder=(16, 32, 48, 64, 64), decoder=(16, 32, 48, 48))
 
 
 class LiteIteration(Level):
-    def __init__(self, level: int, widths: Widths) -> None:
-        super().__init__(level, widths)
+    def __init__(self, place: Place, widths: Widths) -> None:
+        super().__init__(place, widths)
         self.log_mu = nn.Parameter(torch.ones(()))
 
     @property
@@ -37,7 +37,7 @@ class LitePrior(Pyramid):
     max_cells = MAX_CELLS
 
     def __init__(self) -> None:
-        super().__init__(WIDTHS, LiteIteration)
+        super().__init__(WIDTHS, LiteIteration, SCHEDULES[4])
 
     def finish(self, u: Tensor, memory: Memory) -> Tensor:
         return u

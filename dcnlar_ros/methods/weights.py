@@ -2,9 +2,11 @@
 
 from __future__ import annotations
 
+import json
 import os
 from collections.abc import Callable
 from pathlib import Path
+from typing import Any
 
 import torch
 from safetensors import SafetensorError, safe_open
@@ -16,12 +18,17 @@ from dcnlar_ros.methods.method import Method
 from dcnlar_ros.methods.sbi import SBI
 
 FORMAT_VERSION = "1"
-METHODS: dict[str, Callable[[str], Method]] = {DCNLAR.name: DCNLAR, SBI.name: SBI}
+METHODS: dict[str, Callable[..., Method]] = {DCNLAR.name: DCNLAR, SBI.name: SBI}
 SHIPPED = {path.stem: path for path in Path(__file__).with_name("shipped").glob("*.safetensors")}
+
+
+def build_method(name: str, preset: str, architecture: dict[str, Any]) -> Method:
+    return METHODS[name](preset, **architecture)
 
 
 def save_weights(method: Method, path: Path, **provenance: str) -> None:
     metadata = {"format_version": FORMAT_VERSION, "method": method.name, "preset": method.preset, **provenance}
+    metadata["architecture"] = json.dumps(method.architecture)
     tensors = {name: tensor.contiguous() for name, tensor in method.state_dict().items()}
     unfinished = path.with_name(path.name + ".part")
     unfinished.write_bytes(save(tensors, metadata))
@@ -54,9 +61,11 @@ def load_weights(path: str | os.PathLike[str]) -> tuple[Method, dict[str, str]]:
         raise unusable(f"its format version is {version or 'missing'}, and this release reads {FORMAT_VERSION}")
     try:
         with torch.random.fork_rng(devices=[]):  # building a model must not use up the caller's seed
-            method = METHODS[metadata["method"]](metadata["preset"])
+            method = build_method(
+                metadata["method"], metadata["preset"], json.loads(metadata.get("architecture", "{}"))
+            )
         method.load_state_dict(tensors)
-    except (KeyError, RuntimeError) as error:
+    except (KeyError, RuntimeError, TypeError, ValueError) as error:
         architecture = f"{metadata.get('method')}/{metadata.get('preset')}"
         raise unusable(f"its tensors fit no known architecture (it names {architecture})") from error
     if not all(tensor.isfinite().all() for tensor in method.state_dict().values()):

@@ -22,6 +22,7 @@ def main() -> int:
 
             node = CompletionNode()
             try:
+                node.start()
                 spin_until(node, stop.is_set)
             finally:
                 node.stop()

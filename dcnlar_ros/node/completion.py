@@ -1,98 +1,120 @@
-"""The node. Callbacks only sort messages; the worker completes and publishes."""
+"""The node and its life cycle. Callbacks only sort messages; the line's threads do the work."""
 
 from __future__ import annotations
 
 import time
-import traceback
-from dataclasses import fields
+from dataclasses import replace
 
-from rcl_interfaces.msg import ParameterDescriptor
+from rcl_interfaces.msg import SetParametersResult
 from rclpy.clock import Clock, ClockType
-from rclpy.node import Node
+from rclpy.lifecycle import LifecycleNode, LifecycleState, TransitionCallbackReturn
+from rclpy.parameter import Parameter
 
-from dcnlar_ros.camera.messages import Message
 from dcnlar_ros.errors import InputError
-from dcnlar_ros.node.conversions import TYPES, to_ros
 from dcnlar_ros.node.inputs import Inputs
+from dcnlar_ros.node.line import Line
+from dcnlar_ros.node.outputs import Outputs
+from dcnlar_ros.node.parameters import declare_settings
 from dcnlar_ros.node.status import Status
-from dcnlar_ros.node.worker import Worker
-from dcnlar_ros.pipeline import OUTPUTS, Intake, Job, Pipeline, decode
-from dcnlar_ros.settings import NODE_NAME, Settings
+from dcnlar_ros.node.synchroniser import pairer_for
+from dcnlar_ros.settings import NODE_NAME
 
-_LOOK_EVERY = 0.25  # seconds between looks at the graph; also how long a last frame waits for colour
+_LOOK_EVERY = 0.25  # seconds between looks at the graph
 _SILENCE = 2.0  # seconds without depth before we say so
 
 
-class CompletionNode(Node):
+class CompletionNode(LifecycleNode):
     def __init__(self) -> None:
         super().__init__(NODE_NAME)
-        self._settings = settings = self._read_settings()
-        self._inputs = Inputs(self, settings, self._receive)
-        self._intake = Intake(settings)
+        self._settings = declare_settings(self)
+        self.add_on_set_parameters_callback(self._change_settings)
         self._status = Status(self)
-        self._worker = Worker(settings, self._complete)
-        self._outputs = {name: self.create_publisher(TYPES[kind], f"~/{name}", 5) for name, kind in OUTPUTS.items()}
-        self._last_depth = time.monotonic()
+        self._outputs = Outputs(self, self._settings.cloud_cell)
+        self._line: Line | None = None  # while configured
+        self._inputs: Inputs | None = None  # while active
+        self._refusal: InputError | None = None
         # Steady, so that they also tick while simulated time stands still.
         steady = Clock(clock_type=ClockType.STEADY_TIME)
-        self.create_timer(_LOOK_EVERY, self._look_around, clock=steady)
+        self.create_timer(_LOOK_EVERY, lambda: self._inputs and self._inputs.refresh(), clock=steady)
         self.create_timer(1.0, self._report, clock=steady)
-        self.get_logger().info(f"Ready: method {settings.method} on {self._worker.pipeline.completer.device}")
-        self._inputs.refresh()
+
+    def start(self) -> None:
+        """Raises InputError if the node is to start by itself and cannot."""
+        for trigger in (self.trigger_configure, self.trigger_activate) if self._settings.autostart else ():
+            trigger()
+            if self._refusal:
+                raise self._refusal
 
     def stop(self) -> None:
-        """Lets the frame in hand finish while its publishers still exist."""
-        self._worker.stop()
+        if self._inputs:
+            self._inputs.close()
+        if self._line:
+            self._line.stop()
+        self._inputs = self._line = None
 
-    def _read_settings(self) -> Settings:
-        values = {}
-        for each in fields(Settings):
-            # Any type is let in, because Settings explains a wrong one better than rclpy does.
-            about = ParameterDescriptor(description=each.metadata["about"], read_only=True, dynamic_typing=True)
-            values[each.name] = self.declare_parameter(each.name, each.default, about).value
-        return Settings(**values)
-
-    def _receive(self, stream: str, message: Message) -> None:
-        self._status.count(stream)
-        if stream == "depth":
-            self._last_depth = time.monotonic()
-        self._offer(self._intake.add(stream, message))
-
-    def _look_around(self) -> None:
-        camera = self._inputs.topic("depth")
-        self._inputs.refresh()
-        if self._inputs.topic("depth") != camera:
-            self._intake = Intake(self._settings)
-        if time.monotonic() - self._last_depth > _LOOK_EVERY:
-            self._offer(self._intake.flush())
-
-    def _offer(self, jobs: list[Job]) -> None:
-        for job in jobs:
-            self._worker.offer(job)
-
-    def _wanted(self) -> list[str]:
-        return [name for name, publisher in self._outputs.items() if publisher.get_subscription_count()]
-
-    def _complete(self, pipeline: Pipeline, job: Job) -> None:
-        started = time.monotonic()
+    def on_configure(self, state: LifecycleState) -> TransitionCallbackReturn:
         try:
-            frame = decode(job)
-            if wanted := self._wanted():
-                output = pipeline.complete(frame)
-                for name in wanted:
-                    self._outputs[name].publish(to_ros(output.message(name), OUTPUTS[name]))
-                self._status.completed(output, time.monotonic() - started)
+            pairer_for(self._settings)
+            self._line, self._refusal = Line(self._settings, self._outputs, self._status), None
+        except Exception as error:  # rclpy would swallow it
+            return self._refuse(error)
+        return super().on_configure(state)
+
+    def on_activate(self, state: LifecycleState) -> TransitionCallbackReturn:
+        assert self._line
+        try:
+            self._inputs, self._refusal = Inputs(self, self._settings, self._status, self._line.offer), None
+        except Exception as error:
+            return self._refuse(error)
+        self.get_logger().info(f"Ready: method {self._settings.method} on {self._line.pipeline.completer.device}")
+        return super().on_activate(state)
+
+    def on_deactivate(self, state: LifecycleState) -> TransitionCallbackReturn:
+        assert self._inputs
+        self._inputs.close()
+        self._inputs = None
+        return super().on_deactivate(state)
+
+    def on_cleanup(self, state: LifecycleState) -> TransitionCallbackReturn:
+        self.stop()
+        return super().on_cleanup(state)
+
+    def on_shutdown(self, state: LifecycleState) -> TransitionCallbackReturn:
+        self.stop()
+        return super().on_shutdown(state)
+
+    def _refuse(self, error: Exception) -> TransitionCallbackReturn:
+        self._refusal = error if isinstance(error, InputError) else InputError(f"Please report this fault: {error!r}")
+        return TransitionCallbackReturn.FAILURE
+
+    def _change_settings(self, parameters: list[Parameter]) -> SetParametersResult:
+        changes = {each.name: each.value for each in parameters if hasattr(self._settings, each.name)}
+        try:
+            self._settings = settings = replace(self._settings, **changes)
         except InputError as error:
-            self._status.failed(str(error))
-        except Exception:  # no frame may stop the node
-            self._status.failed(f"Please report this fault:\n{traceback.format_exc()}")
+            return SetParametersResult(successful=False, reason=str(error))
+        if self._line:
+            completer = self._line.pipeline.completer
+            completer.method, completer.trust_threshold = settings.method, settings.trust_threshold
+        if self._inputs:
+            self._inputs.settings = settings
+            self._inputs.refresh()
+        return SetParametersResult(successful=True)
 
     def _report(self) -> None:
-        if time.monotonic() - self._last_depth > _SILENCE:
-            silent = f"No depth is arriving on {self._inputs.topic('depth')}. Check the camera and its driver."
-            why_idle = self._inputs.problem or silent
-        elif not self._wanted():
-            why_idle = f"No output has a subscriber. Subscribe to {self._outputs['depth'].topic_name}, for example."
+        line, inputs = self._line, self._inputs
+        if self._refusal:
+            self._status.failed(f"Cannot start. {self._refusal}")
+        if not (line and inputs):
+            step = "activate" if line else "configure"
+            why_idle = f"The node is not active. Run `ros2 lifecycle set {self.get_fully_qualified_name()} {step}`."
+        elif time.monotonic() - inputs.last_depth > _SILENCE:
+            why_idle = (
+                inputs.problem or f"No depth is arriving on {inputs.topic('depth')}. Check the camera and its driver."
+            )
+        elif not self._outputs.wanted():
+            why_idle = f"No output has a subscriber. Subscribe to {self._outputs.example}, for example."
         else:
             why_idle = ""
-        self._status.report(why_idle, dropped=self._worker.dropped, device=self._worker.pipeline.completer.device)
+        facts = {"dropped": line.dropped, "device": line.pipeline.completer.device} if line else {}
+        self._status.report(why_idle, facts)

@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
-import array
+from contextlib import suppress
 
+from geometry_msgs.msg import TransformStamped
 from sensor_msgs import msg
 
 from dcnlar_ros.camera import messages
@@ -13,23 +14,28 @@ TYPES = {
     messages.IMAGE: msg.Image,
     messages.COMPRESSED_IMAGE: msg.CompressedImage,
     messages.CAMERA_INFO: msg.CameraInfo,
+    messages.POINT_CLOUD: msg.PointCloud2,
 }
+with suppress(ImportError):  # the pip builds of ROS lack it
+    from tf2_msgs.msg import TFMessage
+
+    TYPES[messages.TRANSFORMS] = TFMessage
+_LISTS = {"fields": msg.PointField, "transforms": TransformStamped}
 
 
 def to_ros(message: Message, kind: str) -> Message:
-    result = TYPES[kind]()
-    _copy_fields(message, result)
-    return result
+    return _filled(TYPES[kind](), message)
 
 
-def _copy_fields(source: Message, target: Message) -> None:
+def _filled(target: Message, source: Message) -> Message:
     for name in target.get_fields_and_field_types():
         value = getattr(source, name)
-        if name == "data":  # the one type that rclpy takes without looking at each byte
-            data = array.array("B")
-            data.frombytes(value)
-            target.data = data
+        if name == "data":  # into the message's own array: its setter would copy again, or look at each byte
+            target.data.frombytes(value)
+        elif name in _LISTS:
+            setattr(target, name, [_filled(_LISTS[name](), each) for each in value])
         elif hasattr(nested := getattr(target, name), "get_fields_and_field_types"):
-            _copy_fields(value, nested)
+            _filled(nested, value)
         else:
             setattr(target, name, value.tolist() if hasattr(value, "tolist") else value)
+    return target

@@ -8,9 +8,12 @@ from collections.abc import Callable, Iterable, Mapping
 from rclpy.duration import Duration
 from rclpy.exceptions import InvalidTopicNameException
 from rclpy.node import Node
+from rclpy.qos import DurabilityPolicy, QoSProfile
 
-from dcnlar_ros.camera.messages import SECOND, Entry, Header, Message, stamp_of
+from dcnlar_ros.camera.messages import CAMERA_INFO, SECOND, TRANSFORMS, Entry, Header, Message, stamp_of
 from dcnlar_ros.node.conversions import TYPES, to_ros
+
+_LATCHED = QoSProfile(depth=10, durability=DurabilityPolicy.TRANSIENT_LOCAL)
 
 
 class Player(Node):
@@ -18,8 +21,14 @@ class Player(Node):
         super().__init__(name, namespace=namespace)
         self._kinds, self._outputs = topics, {}
         for topic, kind in topics.items():
+            if kind not in TYPES:
+                self.get_logger().warning(f"Leaving out {topic}, which needs {kind}. Give the node depth_to_color.")
+                continue
+            # A calibration may have been recorded only once, so a late subscriber must still get it.
+            qos = _LATCHED if kind in (CAMERA_INFO, TRANSFORMS) else 10
+            name = "/tf_static" if kind == TRANSFORMS and not topic.endswith("/tf_static") else topic
             try:
-                self._outputs[topic] = self.create_publisher(TYPES[kind], topic, 10)
+                self._outputs[topic] = self.create_publisher(TYPES[kind], name, qos)
             except InvalidTopicNameException:
                 self.get_logger().warning(f"Leaving out {topic!r}, which is not a valid ROS 2 topic name.")
         self.topics = list(self._outputs)
@@ -51,7 +60,9 @@ class Player(Node):
             if first is None:
                 first, started, wall_start = entry, time.monotonic(), time.time_ns()
             message = to_ros(entry.message, self._kinds[entry.topic])
-            if restamp and (recorded := stamp_of(entry.message)):  # 0 means unstamped, and stays so
+            if (
+                restamp and hasattr(message, "header") and (recorded := stamp_of(entry.message))
+            ):  # 0 means unstamped, and stays so
                 first_stamp = first_stamp or recorded
                 stamp = wall_start + int((recorded - first_stamp) / rate)
                 moved = Header.at(max(stamp, 0), "").stamp

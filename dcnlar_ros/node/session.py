@@ -16,8 +16,11 @@ except ModuleNotFoundError as error:
         "This needs ROS 2, and rclpy is missing. Source a ROS install, or run `pip install '.[ros]'` in a checkout."
     ) from error
 from rclpy.executors import SingleThreadedExecutor
+from rclpy.impl.implementation_singleton import rclpy_implementation
 from rclpy.node import Node
 from rclpy.signals import SignalHandlerOptions
+
+RCLError = rclpy_implementation.RCLError
 
 
 @contextmanager
@@ -46,7 +49,12 @@ def spin_until(node: Node, done: Callable[[], bool]) -> None:
     executor.add_node(node)
     try:
         while not done():
-            executor.spin_once(timeout_sec=0.1)
+            try:
+                executor.spin_once(timeout_sec=0.1)
+            except RCLError as error:  # before Kilted, a lifecycle transition that is not allowed raises one
+                if not rclpy.ok():
+                    raise
+                node.get_logger().error(str(error))
     finally:
         executor.remove_node(node)
         executor.shutdown()

@@ -3,24 +3,37 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from contextlib import closing, contextmanager, suppress
+from functools import reduce
 from itertools import islice
 from pathlib import Path
+from types import SimpleNamespace
 
 from rosbags import rosbag1, rosbag2
 from rosbags.interfaces import Connection
 from rosbags.serde import SerdeError
-from rosbags.typesys import Stores, get_typestore
+from rosbags.typesys import Stores, get_types_from_msg, get_typestore
 
-from dcnlar_ros.camera.messages import CAMERA_INFO, COMPRESSED_IMAGE, IMAGE, CameraInfo, Entry, Message
+from dcnlar_ros.camera.messages import (
+    CAMERA_INFO,
+    COMPRESSED_IMAGE,
+    IMAGE,
+    TRANSFORMS,
+    CameraInfo,
+    Entry,
+    Header,
+    Message,
+)
 from dcnlar_ros.camera.topics import Camera
+from dcnlar_ros.camera.transforms import Tree, grown, inverted
 from dcnlar_ros.errors import InputError
 from dcnlar_ros.recordings.finding import find_camera
 from dcnlar_ros.settings import Settings
 
 BAG_SUFFIXES = (".bag", ".mcap", ".db3")
-_VIEWER_TOPIC = re.compile(r"/device_\d+/sensor_\d+/(\w+)/(image/data|info/camera_info)")
+_MOST_TRANSFORMS = 1000  # messages read ahead; a robot sends a few
+_VIEWER_TOPIC = re.compile(r"/device_\d+/sensor_\d+/(\w+)/(image/data|info/camera_info|tf/0)")
 _VIEWER_UNIT = re.compile(r"/device_\d+/sensor_\d+/option/Depth[ _]Units/value")
 
 
@@ -33,20 +46,26 @@ class Bag:
         self.is_ros1 = isinstance(reader, rosbag1.Reader)
         # We parse only standard types, so the bag's own definitions may be missing or unknown.
         self.types = get_typestore(Stores.ROS1_NOETIC if self.is_ros1 else Stores.ROS2_HUMBLE)
-        kinds = (IMAGE, COMPRESSED_IMAGE, CAMERA_INFO)
-        self.topics = {
-            each.topic: each.msgtype for each in reader.connections if each.msgtype in kinds and each.msgcount
-        }
+        if TRANSFORMS not in self.types.types:
+            self.types.register(get_types_from_msg("geometry_msgs/TransformStamped[] transforms", TRANSFORMS))
+        self.topics = {each.topic: kind for each in reader.connections if each.msgcount and (kind := _kind(each))}
         self.span = reader.start_time, reader.end_time
         self.corrupt = 0
         self.depth_scale = self._viewer_unit()
 
     def camera(self, settings: Settings) -> Camera:
-        first = {topic: entry.message for topic in self.topics for entry in islice(self.read([topic]), 1)}
+        images = {topic: message for topic, _, message in self._firsts(self._of_kind(IMAGE, COMPRESSED_IMAGE))}
+        infos = {topic: message for topic, _, message in self._firsts(self._of_kind(CAMERA_INFO))}
+        transforms = self._of_kind(TRANSFORMS)
+        tree: Tree = reduce(grown, (entry.message for entry in islice(self.read(transforms), _MOST_TRANSFORMS)), {})
         self.corrupt = 0
-        infos = [topic for topic in first if self.topics[topic] == CAMERA_INFO]
-        images = {topic: message for topic, message in first.items() if topic not in infos}
-        return find_camera(images, infos, settings)
+        return find_camera(images, infos, tree, settings)._replace(transforms=tuple(transforms))
+
+    def calibration(self, camera: Camera) -> list[Entry]:
+        infos = self._firsts(topic for topic in (camera.info, camera.colour_info) if topic)
+        transforms = list(islice(self.read(camera.transforms), _MOST_TRANSFORMS))
+        self.corrupt = 0  # they are read again
+        return infos + transforms
 
     def describe(self, topic: str) -> str:
         return topic
@@ -75,6 +94,8 @@ class Bag:
         message = self._deserialize(data, connection.msgtype)
         if message is None and viewer:  # newer versions append a float that they do not declare
             message = self._deserialize(data[:-4], connection.msgtype)
+        if message is not None and _kind(connection) == TRANSFORMS:
+            return self._viewer_transform(viewer[1], message) if viewer else message
         if message is None or not 0 <= message.header.stamp.sec < 2**31 - 4:
             self.corrupt += 1
             return None
@@ -86,6 +107,20 @@ class Bag:
         elif viewer and not viewer[1].startswith("Depth"):
             message.header.frame_id = viewer[1]  # the Viewer calls every frame "0", aligned or not
         return message
+
+    def _of_kind(self, *kinds: str) -> list[str]:
+        return [topic for topic, kind in self.topics.items() if kind in kinds]
+
+    def _firsts(self, topics: Iterable[str]) -> list[Entry]:
+        return [entry for topic in topics for entry in islice(self.read([topic]), 1)]
+
+    def _viewer_transform(self, stream: str, transform: Message) -> Message:
+        """As a TFMessage. The Viewer's takes points from the device to a stream, so it is turned round."""
+        if stream.startswith("Depth"):
+            depth = self._firsts(topic for topic in self._of_kind(IMAGE) if f"/{stream}/" in topic)
+            stream = depth[0].message.header.frame_id if depth else stream
+        link = SimpleNamespace(header=Header.at(0, "device"), child_frame_id=stream, transform=inverted(transform))
+        return SimpleNamespace(transforms=[link])
 
     def _deserialize(self, data: bytes, kind: str) -> Message | None:
         with suppress(SerdeError, ValueError):
@@ -99,6 +134,14 @@ class Bag:
                     if unit := self._deserialize(data, connection.msgtype):
                         return float(f"{unit.data:.6g}")
         return None
+
+
+def _kind(connection: Connection) -> str | None:
+    """The type of message that we read the topic as, if we do."""
+    is_static = connection.msgtype == TRANSFORMS and connection.topic.endswith("/tf_static")
+    if is_static or (_VIEWER_TOPIC.fullmatch(connection.topic) and connection.msgtype == "geometry_msgs/msg/Transform"):
+        return TRANSFORMS
+    return connection.msgtype if connection.msgtype in (IMAGE, COMPRESSED_IMAGE, CAMERA_INFO) else None
 
 
 @contextmanager

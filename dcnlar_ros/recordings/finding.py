@@ -2,18 +2,19 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection, Mapping
+from collections.abc import Mapping
 
 from dcnlar_ros.camera.compressed import LossyDepthError, is_lossy
 from dcnlar_ros.camera.encodings import DEPTH_TYPES, encoding_of
 from dcnlar_ros.camera.messages import Message
-from dcnlar_ros.camera.topics import Camera, base_topic, cameras_by_name, choose_camera, has_drivers_name
+from dcnlar_ros.camera.topics import Camera, base_topic, cameras_by_name, choose_camera, has_drivers_name, info_topic
+from dcnlar_ros.camera.transforms import Tree, look_up
 from dcnlar_ros.errors import InputError
 from dcnlar_ros.settings import NODE_NAME, Settings
 
 
-def find_camera(images: Mapping[str, Message], infos: Collection[str], settings: Settings) -> Camera:
-    """`images` holds the first message of each image topic."""
+def find_camera(images: Mapping[str, Message], infos: Mapping[str, Message], tree: Tree, settings: Settings) -> Camera:
+    """`images` and `infos` hold the first message of each such topic."""
     listing = f"Its image topics are: {', '.join(sorted(images)) or 'none'}."
     given = [
         topic if not topic or topic in images or topic in infos else f"/{topic.lstrip('/')}"
@@ -28,7 +29,14 @@ def find_camera(images: Mapping[str, Message], infos: Collection[str], settings:
     all_depths = [topic for topic, image in inputs.items() if _is_depth(topic, image)]
     depths = [topic for topic in all_depths if not is_lossy(images[topic])]
     usable = depths + colours
-    cameras = {depth: colour for depth, colour in cameras_by_name(usable, settings.camera).items() if depth in depths}
+
+    def can_register(*topics: str) -> bool:
+        frames = [images[topic].header.frame_id for topic in topics]
+        joined = bool(settings.depth_to_color) or look_up(tree, *frames) is not None
+        return joined and all(info_topic(topic, infos) for topic in topics)
+
+    named = cameras_by_name(usable, settings.camera, can_register)
+    cameras = {depth: colour for depth, colour in named.items() if depth in depths}
     if settings.camera == "auto":
         for depth in sorted(depths, key=len):  # of one image's transports, the raw one is the shortest
             if not has_drivers_name(depth) and base_topic(depth) not in map(base_topic, cameras):
@@ -36,7 +44,7 @@ def find_camera(images: Mapping[str, Message], infos: Collection[str], settings:
 
     camera = choose_camera(cameras, usable, infos, *given, flag="--depth-topic ")
     if is_lossy(images[camera.depth]) if camera else all_depths and not depths:
-        raise LossyDepthError
+        raise LossyDepthError(camera.depth if camera else all_depths[0])
     if camera is None:
         raise InputError(
             f"The bag has no depth images. Record the depth topic, or name it with --depth-topic. {listing}"

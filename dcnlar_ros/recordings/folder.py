@@ -58,6 +58,9 @@ class Folder:
     def camera(self, settings: Settings) -> Camera:
         return REALSENSE if REALSENSE.colour in self.topics else REALSENSE._replace(colour=None)
 
+    def calibration(self, camera: Camera) -> list[Entry]:
+        return []  # each frame brings its own
+
     def describe(self, topic: str) -> str:
         return str(self.path)
 

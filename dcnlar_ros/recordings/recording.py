@@ -13,7 +13,7 @@ from dcnlar_ros.settings import Settings
 
 class Recording(Protocol):
     path: Path
-    topics: dict[str, str]  # each image and CameraInfo topic, and its type
+    topics: dict[str, str]  # each image, CameraInfo and static transform topic, and its type
     depth_scale: float | None  # metres per 16-bit unit, if the recording says
     is_video: bool  # or else a set of unrelated frames
     has_truth: bool
@@ -21,6 +21,9 @@ class Recording(Protocol):
     corrupt: int  # how many messages `read` has left out
 
     def camera(self, settings: Settings) -> Camera: ...
+
+    def calibration(self, camera: Camera) -> list[Entry]:
+        """What a live node would have been sent before the first frame, wherever it lies in the recording."""
 
     def describe(self, topic: str) -> str:
         """What the user knows the topic as."""

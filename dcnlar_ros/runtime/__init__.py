@@ -1,1 +1,1 @@
-"""Runs a torch module on the CPU or on CUDA."""
+"""Runs a method fast: through OpenVINO on the CPU, and as a CUDA graph on a GPU."""

@@ -39,6 +39,45 @@ def sense(rng: Generator, truth: np.ndarray, rgb: np.ndarray, solid: np.ndarray 
     return np.where(holes, np.float32(0), _noisy(rng, depth))
 
 
+def with_cables(rng: Generator, depth: np.ndarray, rgb: np.ndarray, truth: np.ndarray) -> tuple[np.ndarray, ...]:
+    """The three images, with cables and poles in front that the camera measures in part or not at all."""
+    depth, rgb, truth = depth.copy(), rgb.copy(), truth.copy()
+    for _ in range(rng.integers(1, 4)):
+        heading = rng.choice([0, np.pi / 2, rng.uniform(0, np.pi)]) + np.cumsum(rng.normal(0, rng.choice([0, 0.1]), 30))
+        path = np.cumsum(rng.uniform(2, 8) * np.column_stack([np.cos(heading), np.sin(heading)]), axis=0)
+        path += rng.uniform(0, truth.shape[::-1]) - path[15]
+        cover = np.zeros(truth.shape, np.uint8)
+        cv2.polylines(cover, [(16 * path).astype(np.int32)], False, (255,), int(rng.integers(1, 4)), cv2.LINE_AA, 4)
+        cable = cover > 100
+        if not cable.any():
+            continue
+        colour = rng.uniform(0, 255) * np.exp(rng.normal(0, rng.choice([0.05, 0.5]), 3))
+        share = cover[cover > 0][:, None] / 255
+        rgb[cover > 0] = (share * colour.clip(0, 255) + (1 - share) * rgb[cover > 0]).astype(np.uint8)
+        sag = np.exp(rng.uniform(0, 0.05) * smooth_noise(rng, truth.shape, 80)[cable])
+        truth[cable] = rng.uniform(0.3, 0.9) * np.percentile(truth[cable], 5) * sag
+        seen = smooth_noise(rng, truth.shape, rng.uniform(2, 30)) > rng.choice([np.inf, *rng.uniform(-0.3, 1, 2)])
+        depth[cable] = (truth * seen)[cable]
+    return depth, rgb, truth
+
+
+def with_patches(rng: Generator, depth: np.ndarray, rgb: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Glare, or a dark mat: holes that look like things of their own, and lie flat on their surface."""
+    noise = smooth_noise(rng, depth.shape, rng.uniform(8, 40)) - rng.uniform(0.6, 1.5)
+    share = (0.5 + noise * rng.choice([3, 100])).clip(0, 1)[..., None]
+    shade = rng.uniform(200, 255) if rng.random() < 0.65 else rng.uniform(0, 60)
+    return depth * (noise < rng.normal(0, 0.03)), (share * shade + (1 - share) * rgb).astype(np.uint8)
+
+
+def stray_readings(rng: Generator, depth: np.ndarray, truth: np.ndarray) -> np.ndarray:
+    """False matches, which are most common where there is no true one: inside holes."""
+    depth, holes = depth.copy(), np.argwhere(depth == 0)
+    for row, column in holes[rng.integers(len(holes), size=rng.integers(1, 8))] if len(holes) else ():
+        height, width = rng.choice([1, 1, 1, 2, 3], 2)
+        depth[row : row + height, column : column + width] = truth[row, column] * np.exp(rng.normal(-0.3, 0.8))
+    return depth
+
+
 def shadows(disparity: np.ndarray) -> np.ndarray:
     """The pixels that a projector or second camera on the right cannot see."""
     column = np.arange(disparity.shape[1], dtype=np.float32) - disparity

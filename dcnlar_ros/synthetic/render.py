@@ -118,7 +118,8 @@ def _local_rays(solid: Solid, camera: Camera, eye: np.ndarray, window: _Window) 
     )
     right, down, forward = (to_local @ camera.rotation).astype(np.float32).T[:, :, None, None]
     origin = to_local @ (eye - solid.centre)
-    return origin.astype(np.float32), right * x + (down * y[:, None] + forward)
+    rays = right * x + (down * y[:, None] + forward)
+    return origin.astype(np.float32), rays + np.float32(1e-20)  # one that runs along a face must still hit the room
 
 
 def _intersect(shape: Shape, origin: np.ndarray, rays: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

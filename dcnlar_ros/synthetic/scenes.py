@@ -18,7 +18,8 @@ from dcnlar_ros.synthetic.textures import TILES, pick, random_atlas
 def random_scene(rng: Generator, height: int = 480, width: int = 640, photos: Sequence[np.ndarray] = ()) -> Scene:
     """A room with furniture, thin things and clutter in front of a camera."""
     eye_height, reach = rng.uniform(0.4, 1.7), rng.uniform(2.5, 7)
-    pitch = np.arctan2(eye_height - 0.5, reach * rng.uniform(0.25, 0.9))
+    close_up = rng.random() < 0.2  # as of a desk or a bin
+    pitch = rng.uniform(0.5, 1.3) if close_up else np.arctan2(eye_height - 0.5, reach * rng.uniform(0.25, 0.9))
     tilt = _turn([-pitch, 0, 0]) @ _turn([0, 0, rng.normal(0, 0.05)])
     camera = Camera(np.array([0, -eye_height, 0]), tilt, width * rng.uniform(0.65, 1.4), height, width)
     half_view = width / camera.focal / 2
@@ -36,10 +37,17 @@ def random_scene(rng: Generator, height: int = 480, width: int = 640, photos: Se
             replace(part, centre=place + heading @ part.centre, rotation=heading @ part.rotation)
             for part in furnish(rng)
         ]
-    for _ in range(rng.integers(0, 9)):
+    if close_up:
+        reach = eye_height / np.sin(pitch)
+        centre = np.array([0, 0, reach * np.cos(pitch)])
+        solids += [replace(each, centre=each.centre + centre) for each in _things(rng, 0, reach / 2, reach / 2, 40)]
+    for _ in range(rng.integers(0, 12)):
         ahead = rng.uniform(0.3, 0.9) * reach
         place = camera.position + ahead * tilt @ [*rng.uniform(-half_view, half_view, 2), 1]
-        solids += pick(rng, (_cable, _heap))(rng, place, ahead)
+        solids += pick(rng, (_cable, _cable, _heap, _heap, _lattice))(rng, place, ahead)
+    if rng.random() < 0.5:  # real rooms have few colours, so many edges hardly show
+        common, share = _material(rng).colour, rng.uniform(0.4, 0.9)
+        solids = [_tinted(each, common, share) for each in solids]
     light = rng.normal([0, -1, -0.5], 0.6)
     return Scene(solids, random_atlas(rng, photos), light / np.linalg.norm(light), camera)
 
@@ -68,6 +76,11 @@ def _material(rng: Generator) -> Material:
         grain=0.008 + 0.07 * rng.random() ** 2,
         mapping=_turn([0, 0, rng.choice([0, rng.uniform(0, 6)])])[:2, :2] * rng.uniform(50, 200),
     )
+
+
+def _tinted(solid: Solid, colour: np.ndarray, share: float) -> Solid:
+    mixed = share * colour + (1 - share) * solid.material.colour
+    return replace(solid, material=replace(solid.material, colour=mixed))
 
 
 def _things(rng: Generator, top: float, half_x: float, half_z: float, most: int) -> Iterator[Solid]:
@@ -144,3 +157,14 @@ def _heap(rng: Generator, centre: np.ndarray, distance: float) -> Iterator[Solid
     for _ in range(rng.integers(1, 7)):
         half = size * rng.uniform(0.15, 1.2, 3)
         yield _solid(_any_shape(rng), rng.normal(centre, 0.6 * size), half, material, _turn(rng.normal(0, 2, 3)))
+
+
+def _lattice(rng: Generator, centre: np.ndarray, distance: float) -> Iterator[Solid]:
+    """Spokes or bars, with the background in the gaps between them."""
+    material, facing = _material(rng), _turn(rng.normal(0, [0.5, 0.5, 2]))
+    length, radius = distance * rng.uniform([0.06, 0.001], [0.2, 0.007])
+    is_wheel = rng.random() < 0.4
+    for at in np.linspace(-1, 1, rng.integers(3, 9), endpoint=False):
+        rotation = facing @ _turn([0, 0, is_wheel * at * np.pi / 2])
+        place = centre + (not is_wheel) * at * length * facing[:, 0]
+        yield _solid(CYLINDER, place, [radius, length, radius], material, rotation)

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
+
 import cv2
 import numpy as np
 
@@ -11,16 +13,35 @@ from dcnlar_ros.synthetic.render import Scene, View, render
 def match_stereo(rng: np.random.Generator, scene: Scene) -> tuple[View, np.ndarray]:
     """The left view, and the depth in metres that semi-global matching finds for it (0: no match)."""
     left = render(scene)
-    largest_disparity = rng.uniform(0.06, 0.16) * scene.camera.width
+    return left, _match(rng, left, lambda focal_baseline: render(scene, focal_baseline / scene.camera.focal).rgb)
+
+
+def match_photo(rng: np.random.Generator, left: View) -> np.ndarray:
+    """The same for a photograph with depth. Its right view is made by moving each pixel."""
+
+    def right(focal_baseline: float) -> np.ndarray:
+        disparity = focal_baseline / left.depth
+        rows, columns = np.indices(disparity.shape, np.float32)
+        seen = np.zeros_like(disparity)  # the disparity of the nearest surface, at each pixel of the right view
+        for rounded in (np.floor, np.ceil):
+            target = rounded(columns - disparity).clip(0).astype(int)
+            np.maximum.at(seen, (rows.astype(int), target), disparity)
+        moved = cv2.remap(left.rgb, columns + seen, rows, cv2.INTER_LINEAR)
+        return np.where(seen[..., None] > 0, moved, left.rgb[::-1])  # what the left camera missed matches nothing
+
+    return _match(rng, left, right)
+
+
+def _match(rng: np.random.Generator, left: View, right: Callable[[float], np.ndarray]) -> np.ndarray:
+    largest_disparity = rng.uniform(0.06, 0.16) * left.depth.shape[1]
     focal_baseline = largest_disparity * float(np.percentile(left.depth[::8, ::8], 2))
-    right = render(scene, focal_baseline / scene.camera.focal)
     noise, gain = 0.2 + 1.3 * rng.random() ** 2, rng.normal(1, 0.02)
     first, second = (
         cv2.convertScaleAbs(
-            cv2.cvtColor(view.rgb, cv2.COLOR_RGB2GRAY) * np.float32(exposure)
-            + noise * rng.standard_normal(view.depth.shape, np.float32)
+            cv2.cvtColor(rgb, cv2.COLOR_RGB2GRAY) * np.float32(exposure)
+            + noise * rng.standard_normal(left.depth.shape, np.float32)
         )
-        for view, exposure in ((left, 1.0), (right, gain))
+        for rgb, exposure in ((left.rgb, 1.0), (right(focal_baseline), gain))
     )
 
     block, search = int(rng.choice([3, 3, 5, 5, 7])), 16 * int(largest_disparity / 16 + 1.5)
@@ -51,4 +72,4 @@ def match_stereo(rng: np.random.Generator, scene: Scene) -> tuple[View, np.ndarr
         matched &= (column >= 0) & (np.abs(there - disparity) <= 1)
     if rng.random() < 0.4:
         matched[:, :search] = False
-    return left, np.where(matched, focal_baseline / np.maximum(disparity, 1e-3), 0).astype(np.float32)
+    return np.where(matched, focal_baseline / np.maximum(disparity, 1e-3), 0).astype(np.float32)

@@ -1,0 +1,61 @@
+"""What is known of a camera's geometry, and how that lets colour line up with depth."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field
+
+import cv2
+import numpy as np
+
+from dcnlar_ros.camera.depth import MILLIMETRE
+from dcnlar_ros.camera.lens import Lens
+from dcnlar_ros.camera.messages import Message
+from dcnlar_ros.camera.registration import register
+from dcnlar_ros.camera.topics import REALSENSE, Camera, is_rectified
+from dcnlar_ros.camera.transforms import Tree, look_up
+from dcnlar_ros.errors import InputError
+
+
+@dataclass(frozen=True)
+class Calibration:
+    camera: Camera = REALSENSE
+    depth_scale: float = MILLIMETRE
+    depth_to_colour: np.ndarray | None = None  # the user's; it wins over the tree
+    info: Message | None = None
+    colour_info: Message | None = None
+    transforms: Tree = field(default_factory=dict)
+
+    def unit(self, depth: np.ndarray) -> float:
+        """In metres."""
+        return self.depth_scale if depth.dtype.kind == "u" else 1.0
+
+    def depth_lens(self, shape: tuple[int, ...]) -> Lens:
+        return Lens.of(self.info, shape, is_rectified(self.camera.depth), "depth")
+
+    def line_up(
+        self, depth: np.ndarray, rgb: np.ndarray, frames: tuple[str, str], stride: int
+    ) -> tuple[np.ndarray, np.ndarray | None]:
+        """Colour in the depth's view and size, and where it is real if not everywhere. `frames` are their frame_ids."""
+        height, width = depth.shape
+        if frames[0] != frames[1]:
+            mismatch = f"Colour is in the frame {frames[1]!r} and depth in {frames[0]!r}, so they do not line up."
+            transform = look_up(self.transforms, *frames) if self.depth_to_colour is None else self.depth_to_colour
+        elif rgb.shape[:2] == depth.shape:
+            return rgb, None
+        elif abs(rgb.shape[1] * height / (rgb.shape[0] * width) - 1) <= 0.01:
+            return cv2.resize(rgb, (width, height), interpolation=cv2.INTER_AREA), None
+        else:
+            mismatch = f"Colour is {rgb.shape[1]}x{rgb.shape[0]} and depth {width}x{height}, another aspect ratio."
+            transform = np.eye(4)
+        try:
+            colour_lens = Lens.of(self.colour_info, rgb.shape, is_rectified(self.camera.colour or ""), "colour")
+            if transform is None:
+                raise InputError(
+                    "No transform between them is known. Publish it on /tf_static (reading that needs tf2_msgs), "
+                    "set depth_to_color, or have the driver align them."
+                )
+            return register(
+                depth, self.unit(depth), rgb, (self.depth_lens(depth.shape), colour_lens), transform, stride
+            )
+        except InputError as error:
+            raise InputError(f"{mismatch} {error}") from error

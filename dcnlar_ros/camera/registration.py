@@ -1,0 +1,80 @@
+"""Brings colour into the depth camera's view. The depth itself never moves."""
+
+from __future__ import annotations
+
+import math
+
+import cv2
+import numpy as np
+import torch
+
+from dcnlar_ros.camera.depth import distances, nearest_fill
+from dcnlar_ros.camera.lens import Lens
+from dcnlar_ros.errors import InputError
+
+_LEAST_COVERED = 0.05
+
+
+def register(
+    depth: np.ndarray, unit: float, rgb: np.ndarray, lenses: tuple[Lens, Lens], transform: np.ndarray, stride: int
+) -> tuple[np.ndarray, np.ndarray]:
+    """Colour of the depth image's size, and where it is real. One sample serves `stride` pixels each way.
+
+    `lenses` are the depth's and the colour's, and `transform` takes points from the first frame to the second.
+    """
+    (height, width), (depth_lens, colour_lens) = depth.shape, lenses
+    cells = depth_lens.resized(math.ceil(height / stride), math.ceil(width / stride), 1 / stride)
+    metres = distances(depth[::stride, ::stride])
+    if not metres.any():
+        raise InputError("The depth frame has no readings to line colour up with. Is the lens covered?")
+    x, y, z = seen_from(transform, cells, nearest_fill(metres) * np.float32(unit))  # holes take a rough fill
+
+    # Sampling straight from much finer colour would alias.
+    shrink = 2 ** max(int(math.log2(colour_lens.fx / cells.fx / 1.5)), 0) if min(rgb.shape[:2]) > 64 else 1
+    if shrink > 1:
+        rgb = cv2.resize(rgb, None, fx=1 / shrink, fy=1 / shrink, interpolation=cv2.INTER_AREA)
+        colour_lens = colour_lens.resized(rgb.shape[0], rgb.shape[1], 1 / shrink)
+    with np.errstate(all="ignore"):
+        columns, rows = colour_lens.project(x, y)
+    covered = (z > 0) & _in_view(x, y, colour_lens)
+    covered &= (
+        (columns > -0.5) & (columns < colour_lens.width - 0.5) & (rows > -0.5) & (rows < colour_lens.height - 0.5)
+    )
+    if np.count_nonzero(covered) < _LEAST_COVERED * covered.size:
+        raise InputError("The colour camera sees almost none of the depth's view. Check the transform between them.")
+    covered[covered] = _unoccluded(
+        x[covered], y[covered], z[covered], cells.fx, float(np.linalg.norm(transform[:3, 3]))
+    )
+
+    colour = cv2.remap(rgb, columns, rows, cv2.INTER_LINEAR, borderMode=cv2.BORDER_REPLICATE)
+    colour, mask = (
+        cv2.resize(each, None, fx=stride, fy=stride, interpolation=cv2.INTER_NEAREST_EXACT)[:height, :width]
+        for each in (cv2.copyTo(colour, covered.view(np.uint8)), covered.view(np.uint8))
+    )
+    return colour, mask.view(bool)
+
+
+def seen_from(transform: np.ndarray, lens: Lens, metres: np.ndarray) -> tuple[np.ndarray, ...]:
+    """Each pixel's ray (x, y) and depth z in another camera's frame."""
+    right, down = lens.rays()
+    x, y, z = ((a * right + b * down + c) * metres + shift for a, b, c, shift in transform[:3].tolist())
+    with np.errstate(all="ignore"):
+        return x / z, y / z, z
+
+
+def _in_view(x: np.ndarray, y: np.ndarray, lens: Lens) -> np.ndarray:
+    """Far outside the view a distortion model folds back, and would put such rays inside the image."""
+    rays = lens.resized(math.ceil(lens.height / 8), math.ceil(lens.width / 8), 1 / 8).rays()
+    widest = np.nanmax(rays[0] ** 2 + rays[1] ** 2, initial=0)
+    return x * x + y * y < min(1.1 * widest + 0.01, 9)
+
+
+def _unoccluded(x: np.ndarray, y: np.ndarray, z: np.ndarray, focal: float, baseline: float) -> np.ndarray:
+    """A z-buffer in the colour camera's view, with bins a little wider than the cells so that a surface fills all."""
+    focal = min(0.8 * focal, 2000 / (float(np.ptp(x) + np.ptp(y)) + 1e-6))  # bounds its size
+    columns, rows = (((each - each.min()) * focal).astype(np.int64) for each in (x, y))
+    bins, parallax = rows * (columns.max() + 1) + columns, np.float32(focal * baseline) / z
+    nearest = torch.zeros(int(bins.max()) + 1).scatter_reduce_(
+        0, torch.from_numpy(bins), torch.from_numpy(parallax), "amax"
+    )
+    return nearest.numpy()[bins] - parallax < 1  # neighbours on a slope share a bin too

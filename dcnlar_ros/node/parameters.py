@@ -1,0 +1,39 @@
+"""Settings as ROS parameters."""
+
+from __future__ import annotations
+
+from dataclasses import Field, fields
+from typing import Any
+
+from rcl_interfaces.msg import FloatingPointRange, IntegerRange, ParameterDescriptor
+from rclpy.node import Node
+
+from dcnlar_ros.settings import Settings
+
+
+def declare_settings(node: Node) -> Settings:
+    # Anything is let in at first, because Settings explains a bad value better than rclpy does.
+    lenient = {
+        each.name: node.declare_parameter(each.name, each.default, ParameterDescriptor(dynamic_typing=True)).value
+        for each in fields(Settings)
+    }
+    settings = Settings(**lenient)
+    for each in fields(Settings):
+        node.set_descriptor(each.name, _descriptor(each))
+    return settings
+
+
+def _descriptor(setting: Field[Any]) -> ParameterDescriptor:
+    facts = setting.metadata
+    descriptor = ParameterDescriptor(
+        description=facts["about"], read_only=not facts.get("changes"), dynamic_typing=True
+    )
+    if "choices" in facts:
+        descriptor.additional_constraints = f"One of: {', '.join(facts['choices'])}"
+    if "range" in facts:
+        least, most = facts["range"]
+        if isinstance(setting.default, int):
+            descriptor.integer_range = [IntegerRange(from_value=least, to_value=most)]
+        else:
+            descriptor.floating_point_range = [FloatingPointRange(from_value=least, to_value=most)]
+    return descriptor

@@ -1,0 +1,130 @@
+"""The node's life cycle, its parameters, and what it does when inference lets it down."""
+
+import sys
+import time
+
+import numpy as np
+import pytest
+from samples import PERIOD, box_and_wall
+
+pytest.importorskip("rclpy", reason="needs ROS 2, or the `ros` extra")
+
+from lifecycle_msgs.msg import Transition
+from lifecycle_msgs.srv import ChangeState, GetState
+from live import FAULTY_NODE, NODE, running
+from rcl_interfaces.srv import DescribeParameters, SetParameters
+from rclpy.parameter import Parameter
+from rosgraph_msgs.msg import Clock
+
+from dcnlar_ros.camera.encodings import decode_depth
+from dcnlar_ros.camera.messages import SECOND, Header
+from dcnlar_ros.camera.topics import REALSENSE
+
+DEPTH = box_and_wall()[0]
+
+
+def faulty(fault, *arguments):
+    return [sys.executable, "-c", FAULTY_NODE.format(fault), "--ros-args", *arguments]
+
+
+def test_a_manager_can_take_it_through_its_life_cycle(tmp_path):
+    with running([*NODE, "--ros-args", "-p", "autostart:=false"], tmp_path) as rig:
+
+        def change(label):
+            assert rig.call(ChangeState, "change_state", transition=Transition(label=label)).success
+            return rig.call(GetState, "get_state").current_state.label
+
+        rig.listen("depth")
+        rig.wait(lambda: "lifecycle set /depth_completion configure" in rig.log, rig.send)
+        rig.node.create_client(ChangeState, "/depth_completion/change_state").call_async(
+            ChangeState.Request(transition=Transition(id=Transition.TRANSITION_DEACTIVATE))  # not allowed here
+        )
+        for _ in range(2):
+            assert (change("configure"), change("activate")) == ("inactive", "active")
+            rig.complete()
+            assert change("deactivate") == "inactive"
+            assert not rig.received["depth"].keys() & [rig.send() for _ in range(8)]
+            assert change("cleanup") == "unconfigured"
+        assert change("shutdown") == "finalized"
+
+
+def test_the_method_and_the_threshold_change_while_it_runs_and_bad_values_are_refused(tmp_path):
+    with running(NODE, tmp_path) as rig:
+
+        def set_to(name, value):
+            parameter = Parameter(name, value=value).to_parameter_msg()
+            return rig.call(SetParameters, "set_parameters", parameters=[parameter]).results[0]
+
+        rig.listen("depth_trusted")
+        rig.connect()
+        for threshold, holes in ((0, 0), (1.0, np.count_nonzero(DEPTH == 0))):
+            assert set_to("trust_threshold", threshold).successful
+            assert np.count_nonzero(decode_depth(rig.received["depth_trusted"][rig.complete()]) == 0) == holes
+        for method, expected, listeners in (("sbi", "sbi", 0), ("auto", "dcnlar", 1)):
+            assert set_to("method", method).successful
+            rig.wait(lambda expected=expected: rig.figure("method") == expected, rig.send)
+            assert rig.publishers[REALSENSE.colour].get_subscription_count() == listeners
+        assert "Choose one of" in set_to("method", "best").reason
+        refused = [("trust_threshold", 1.5), ("trust_threshold", 2), ("trust_threshold", "high"), ("threads", 2)]
+        assert not any(set_to(*each).successful for each in refused)
+        (about,) = rig.call(DescribeParameters, "describe_parameters", names=["trust_threshold"]).descriptors
+        assert about.description
+        assert (about.floating_point_range[0].from_value, about.floating_point_range[0].to_value) == (0, 1)
+
+
+def test_age_follows_simulated_time(tmp_path):
+    with running([*NODE, "--ros-args", "-p", "use_sim_time:=true"], tmp_path) as rig:
+        clock, tick = rig.node.create_publisher(Clock, "/clock", 10), Clock()
+
+        def send():
+            now = Header.at(rig.send() + PERIOD + 5 * SECOND, "").stamp
+            tick.clock.sec, tick.clock.nanosec = now.sec, now.nanosec
+            clock.publish(tick)
+
+        rig.listen("depth")
+        rig.wait(lambda: 4900 < float(rig.figure("age (ms)") or 0) < 5500, send)
+
+
+def test_slow_inference_drops_frames_and_its_output_stays_young(tmp_path):
+    with running(faulty("time.sleep(0.2)"), tmp_path) as rig:
+        rig.listen("depth")
+        rig.connect()
+        behind = [(rig.send() - max(rig.received["depth"])) // PERIOD for _ in range(90)]
+        assert max(behind) < 25  # a queue would be 75 frames long by now
+        assert int(rig.figure("dropped")) > 30
+
+
+@pytest.mark.parametrize(("fault", "error"), [("raise MemoryError", "MemoryError"), ("time.sleep(3)", "hangs")])
+def test_when_inference_fails_or_hangs_measured_depth_passes_through_until_it_recovers(tmp_path, fault, error):
+    once = f"if frame.depth[0, 0] == 7: {fault}"
+    with running(faulty(once, "-p", "inference_timeout:=0.3"), tmp_path) as rig:
+        rig.listen("depth", "confidence")
+        rig.connect()
+        poison = DEPTH.copy()
+        poison[0, 0] = 7
+        stamp = rig.complete(poison)
+        np.testing.assert_array_equal(decode_depth(rig.received["depth"][stamp]), poison)
+        assert bytes(rig.received["confidence"][stamp].data) == (255 * (poison > 0)).astype("u1").tobytes()
+        rig.wait(lambda: any(each.level == each.ERROR and error in each.message for each in rig.statuses), rig.send)
+        rig.wait(lambda: decode_depth(rig.received["depth"][rig.complete()]).all())
+        assert list(rig.received["depth"]) == sorted(rig.received["depth"])
+
+
+def test_ctrl_c_ends_a_node_that_hangs(tmp_path):
+    with running(faulty("time.sleep(1000)", "-p", "inference_timeout:=0.3"), tmp_path) as rig:
+        rig.listen("depth")
+        rig.complete()
+        asked = time.monotonic()
+    assert time.monotonic() - asked < 9
+
+
+@pytest.mark.parametrize("policy", ["approximate", "exact"])
+def test_message_filters_pairs_also_after_a_loop_and_depth_outlives_colour(tmp_path, policy):
+    pytest.importorskip("message_filters", reason="needs message_filters, which only a ROS install has")
+    with running([*NODE, "--ros-args", "-p", f"sync_policy:={policy}"], tmp_path) as rig:
+        rig.listen("depth")
+        rig.connect()
+        rig.wait(lambda: rig.figure("method") == "sbi", lambda: rig.send(colour=False))
+        rig.stamps = iter(range(SECOND, 99 * SECOND, PERIOD))
+        rig.connect()
+        assert rig.figure("method") == "dcnlar"

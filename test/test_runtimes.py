@@ -1,0 +1,116 @@
+"""Each runtime against plain torch, and the export."""
+
+import os
+import subprocess
+import sys
+
+import numpy as np
+import pytest
+import torch
+from samples import box_and_wall
+
+from dcnlar_ros import Completer
+from dcnlar_ros.methods.frame import FrameModel
+from dcnlar_ros.methods.weights import load_weights
+from dcnlar_ros.runtime.cache import cached
+from dcnlar_ros.runtime.torch_program import TorchProgram
+from dcnlar_ros.synthetic.scenes import random_scene
+from dcnlar_ros.synthetic.stereo import match_stereo
+
+needs_gpu = pytest.mark.skipif(not torch.cuda.is_available(), reason="needs an NVIDIA GPU")
+
+
+def stereo_frame(height=480, width=640, seed=5):
+    rng = np.random.default_rng(seed)
+    view, metres = match_stereo(rng, random_scene(rng, height, width))
+    depth = np.rint(1000 * metres).astype(np.uint16)
+    depth[:20], depth[30, :4] = 0, (1, 2049, 40_001, 65535)
+    return depth, view.rgb
+
+
+def assert_agree(result, expected, depth, within):
+    assert result.depth[depth != 0].tobytes() == depth[depth != 0].tobytes()
+    assert np.abs(result.depth[depth == 0] / expected.depth[depth == 0] - 1).mean() < within
+    assert np.abs(result.confidence - expected.confidence)[depth == 0].mean() < 10 * within
+
+
+@pytest.mark.parametrize("size", [(480, 640), (541, 961)])
+def test_openvino_agrees_with_torch(completer, size, caplog):
+    pytest.importorskip("dcnlar_ros.runtime.openvino_program", reason="needs OpenVINO")
+    depth, rgb = stereo_frame(*size)
+    fast, plain = (Completer(completer.method, device="cpu", runtime=each) for each in ("auto", "torch"))
+    mask = np.indices(size)[1] > 100
+    first = fast(depth, rgb, has_colour=mask)
+    metres = np.where(depth == 65535, np.inf, depth / 1000).astype("f4")
+    assert_agree(fast(metres, rgb), plain(metres, rgb), metres, 1e-4)
+    assert_agree(first, plain(depth, rgb, has_colour=mask), depth, 1e-4)  # which the second frame left alone
+    assert "plain torch" not in caplog.text
+
+
+def run_python(code, tmp_path):
+    frame = "import sys, numpy; from dcnlar_ros import Completer; depth = numpy.tri(480, 640, dtype='f4')\n"
+    return subprocess.run(
+        [sys.executable, "-c", frame + code], check=True, capture_output=True, text=True, cwd=tmp_path
+    )
+
+
+def test_openvinos_telemetry_is_never_loaded(tmp_path, monkeypatch):
+    pytest.importorskip("dcnlar_ros.runtime.openvino_program", reason="needs OpenVINO")
+    monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path))  # so that it converts
+    loaded = run_python("Completer('sbi', device='cpu')(depth); print(*sys.modules)", tmp_path).stdout.split()
+    assert "openvino" in loaded
+    assert not [name for name in loaded if "telemetry" in name and "openvino" in name]
+
+
+def test_without_openvino_torch_takes_over_and_says_so(tmp_path):
+    code = "sys.modules['openvino'] = None; assert Completer('sbi', device='cpu')(depth).depth.all()"
+    assert "Running on plain torch" in run_python(code, tmp_path).stderr
+
+
+def test_the_cache_survives_damage_and_a_home_that_cannot_be_written(tmp_path, monkeypatch):
+    monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path))
+    assert [cached("key", lambda made=made: made) for made in (b"first", b"second")] == [b"first"] * 2
+    os.truncate(tmp_path / "dcnlar_ros" / "key", 34)
+    assert cached("key", lambda: b"again") == b"again"
+    monkeypatch.setenv("XDG_CACHE_HOME", __file__)
+    assert cached("key", lambda: b"fresh") == b"fresh"
+
+
+@pytest.mark.skipif(torch.__version__ < "2.3", reason="an older torch has no half precision on the CPU")
+@pytest.mark.parametrize("name", ["dcnlar", "sbi"])
+def test_the_gpus_program_on_cpu_tensors_keeps_readings_and_runs_on_when_capture_fails(name, caplog):
+    depth, rgb = stereo_frame(120, 160)
+    model = FrameModel(load_weights(f"{name}-lite")[0], 1, half=True)
+    program = TorchProgram(model, depth.shape, depth.dtype, torch.device("cpu"), capture=not torch.cuda.is_available())
+    assert ("No CUDA graph" in caplog.text) != torch.cuda.is_available()
+    dense, _ = program(depth, *[rgb, np.ones(depth.shape, "u1")][: 2 * (name == "dcnlar")])
+    np.testing.assert_array_equal(dense[depth > 0], depth[depth > 0])
+    assert np.abs(dense / Completer(name, device="cpu")(depth, rgb).depth - 1)[depth == 0].mean() < 2e-3
+
+
+@pytest.mark.cuda
+@needs_gpu
+@pytest.mark.parametrize("dtype", ["u2", "f4"])
+def test_the_cuda_graph_agrees_with_the_cpu_frame_after_frame(completer, dtype, caplog):
+    on_gpu = Completer(completer.method)
+    assert on_gpu.device.type == "cuda"
+    for seed, size in enumerate([(480, 640), (480, 640), (479, 847)]):
+        depth, rgb = stereo_frame(*size, seed)
+        depth = depth.astype(dtype)
+        assert_agree(on_gpu(depth, rgb), completer(depth, rgb), depth, 2e-3)
+    assert "No CUDA graph" not in caplog.text
+
+
+@pytest.mark.filterwarnings("ignore::FutureWarning")
+def test_the_exported_model_matches(completer, dcnlar, tmp_path):
+    pytest.importorskip("onnxscript", reason="needs the `export` extra")
+    onnxruntime = pytest.importorskip("onnxruntime", reason="needs onnxruntime")
+    depth, rgb, _ = box_and_wall(0, 479, 641)
+    dcnlar("export", "-o", tmp_path / "model.onnx", "--size", "641x479", "--method", completer.method)
+    session = onnxruntime.InferenceSession(tmp_path / "model.onnx")
+    inputs = {"depth": depth.astype("f4"), "rgb": rgb}
+    dense, confidence = session.run(None, {each.name: inputs[each.name] for each in session.get_inputs()})
+    expected = Completer(completer.method, device="cpu", runtime="torch")(inputs["depth"], rgb)
+    np.testing.assert_array_equal(dense[depth > 0], depth[depth > 0])
+    np.testing.assert_allclose(dense, expected.depth, rtol=1e-3)
+    assert np.abs(confidence - expected.confidence).mean() < 1e-4

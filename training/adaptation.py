@@ -1,0 +1,69 @@
+"""Adapting to a user's camera: its recording as a corpus, and what the adapting gained."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from pathlib import Path
+
+import numpy as np
+
+from dcnlar_ros.camera.depth import distances, nearest_fill
+from dcnlar_ros.completer import MIN_READINGS
+from dcnlar_ros.errors import InputError
+from dcnlar_ros.evaluation.sampling import frame_limit, runs
+from dcnlar_ros.evaluation.tally import Tally, distance_bands
+from dcnlar_ros.methods.method import Method
+from dcnlar_ros.pipeline import decode
+from dcnlar_ros.recordings.opening import open_recording
+from dcnlar_ros.settings import Settings
+from training.data import Corpus, Frame
+from training.validation import completer_of, hidden_trials
+
+MOST_FRAMES = 600
+# Neighbouring frames are nearly the same, so whole tenths of the recording are held back.
+BLOCKS, VALIDATION_BLOCKS, TEST_BLOCKS = 10, (1, 6), (3, 9)
+
+
+def read_recording(path: Path, settings: Settings) -> Corpus:
+    frames = []
+    with open_recording(path) as recording:
+        camera = recording.camera(settings)
+        unit = recording.depth_scale or settings.depth_scale
+        for _, job in runs(recording, camera, settings, frame_limit(recording, camera, MOST_FRAMES)):
+            try:
+                frame = decode(job)
+            except InputError as error:
+                print(f"Skipped a frame. {error}")
+                continue
+            metres = distances(frame.depth) * (unit if frame.depth.dtype == np.uint16 else 1)
+            depth = np.rint(1000 * metres * (metres < 65)).astype(np.uint16)
+            if np.count_nonzero(depth) < MIN_READINGS:
+                continue
+            if frame.rgb is None:
+                frames.append(Frame(np.zeros((*depth.shape, 3), np.uint8), depth, np.zeros(depth.shape, bool)))
+            else:
+                frames.append(Frame(frame.rgb.copy(), depth, frame.has_colour))
+    if len(frames) < BLOCKS:
+        raise InputError(f"{path} has {len(frames)} usable frames. Record at least {BLOCKS}, and better a few minutes.")
+
+    def among(blocks: Sequence[int]) -> list[Frame]:
+        return [frame for index, frame in enumerate(frames) if index * BLOCKS // len(frames) in blocks]
+
+    teaching = [block for block in range(BLOCKS) if block not in VALIDATION_BLOCKS + TEST_BLOCKS]
+    return Corpus(raw=among(teaching), raw_validation=among(VALIDATION_BLOCKS), raw_test=among(TEST_BLOCKS))
+
+
+def before_and_after(frames: Sequence[Frame], before: Method, after: Method) -> str:
+    trials = hidden_trials(frames, np.random.default_rng(0))
+    lines = [f"Hidden readings in {len(trials)} held-back frames (the real holes have no truth, and go unscored):"]
+    for name, method in {"nearest fill": None, "before": before, "after": after}.items():
+        tally, completer = Tally(), completer_of(method) if method else None
+        for trial in trials:
+            outcome = trial.completed_by(completer) if completer else nearest_fill(trial.depth)
+            tally.add(trial, distance_bands(trial), outcome, 0.001, 0)
+        figures = tally.summary()
+        line = f"  {name:<13}MAE {figures['mae']:.4f} m, {figures['bad']:.1%} more than 5% off"
+        if figures["trusted_right"] is not None:
+            line += f", {figures['trusted']:.0%} trusted and {figures['trusted_right']:.1%} of those right"
+        lines.append(line)
+    return "\n".join(lines)

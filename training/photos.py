@@ -1,0 +1,36 @@
+"""Turns a real frame into a scene for the stereo camera: real textures and light, with sharp edges in depth."""
+
+from __future__ import annotations
+
+import cv2
+import numpy as np
+from numpy.random import Generator
+
+from dcnlar_ros.synthetic.render import View, render
+from dcnlar_ros.synthetic.scenes import random_scene
+from training.data import Frame
+
+_SIZE = (640, 480)
+
+
+def photo_view(rng: Generator, frame: Frame) -> View:
+    rgb, depth, _ = frame.part(np.s_[:, ::-1]) if rng.random() < 0.5 else frame
+    rgb = cv2.resize(rgb, _SIZE, interpolation=cv2.INTER_CUBIC)
+    depth = _sharpened(cv2.resize(depth / np.float32(1000), _SIZE, interpolation=cv2.INTER_NEAREST), rgb)
+    rgb = cv2.convertScaleAbs(rgb + rng.uniform(1, 4) * rng.standard_normal((*depth.shape, 1), np.float32))  # grain
+    solid = np.zeros(depth.shape, np.int16)
+    if rng.random() < 0.5:  # the real frames have few thin things
+        front = render(random_scene(rng, photos=[frame.rgb]))
+        nearer = front.depth * np.float32(rng.uniform(0.7, 1.3) * depth.mean() / front.depth.mean())
+        solid = front.solid * ((front.solid > 1) & (nearer < depth))
+        rgb, depth = np.where(solid[..., None] > 0, front.rgb, rgb), np.where(solid > 0, nearer, depth)
+    return View(rgb, depth, solid)
+
+
+def _sharpened(depth: np.ndarray, rgb: np.ndarray) -> np.ndarray:
+    """Where filled-in depth ramps across an edge, each pixel joins the side whose colour it has."""
+    window = np.ones((11, 11), np.uint8)
+    near, far = cv2.erode(depth, window), cv2.dilate(depth, window)
+    guided = cv2.ximgproc.weightedMedianFilter(rgb, depth, 7, sigma=12)  # type: ignore[attr-defined,unused-ignore]
+    snapped = np.where(guided**2 < near * far, near, far)
+    return cv2.medianBlur(np.where(far > 1.15 * near, snapped, cv2.blur(depth, (3, 3))), 3)

@@ -1,0 +1,2 @@
+base: ablation
+architecture: {stages: 6}

@@ -1,0 +1,2 @@
+base: ablation
+architecture: {consistency: false}

@@ -1,0 +1,2 @@
+base: ablation
+loss: paper-without-gradient
