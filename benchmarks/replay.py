@@ -6,27 +6,24 @@ import subprocess
 import sys
 import tempfile
 import time
+from collections.abc import Iterator
 from pathlib import Path
 
-from rosbags.rosbag2 import StoragePlugin, Writer
-from rosbags.typesys import Stores, get_typestore
+from rosbags.rosbag2 import StoragePlugin
 
-from dcnlar_ros.camera.messages import SECOND, Header, stamp_of
+from benchmarks.streams import write_bag
+from dcnlar_ros.camera.messages import SECOND, Entry, Header, stamp_of
 from dcnlar_ros.pipeline import Intake, Pipeline, decode
 from dcnlar_ros.recordings.folder import Folder
 from dcnlar_ros.settings import Settings
 
 
-def write_bag(clip: Folder, path: Path, storage: StoragePlugin, passes: int) -> None:
-    types, period = get_typestore(Stores.ROS2_JAZZY), clip.span[1] - clip.span[0] + SECOND // 30
-    with Writer(path, version=9, storage_plugin=storage) as writer:
-        connections = {
-            topic: writer.add_connection(topic, kind, typestore=types) for topic, kind in clip.topics.items()
-        }
-        for turn in range(passes):
-            for topic, _, message in clip.read(clip.topics):
-                message.header = Header.at(stamp_of(message) + turn * period, message.header.frame_id)
-                writer.write(connections[topic], stamp_of(message), types.serialize_cdr(message, clip.topics[topic]))
+def looped(clip: Folder, passes: int) -> Iterator[Entry]:
+    period = clip.span[1] - clip.span[0] + SECOND // 30
+    for turn in range(passes):
+        for topic, _, message in clip.read(clip.topics):
+            message.header = Header.at(stamp_of(message) + turn * period, message.header.frame_id)
+            yield Entry(topic, stamp_of(message), message)
 
 
 def replay(bag: Path) -> tuple[float, float]:
@@ -42,8 +39,8 @@ def replay(bag: Path) -> tuple[float, float]:
 def completer_alone(clip: Folder, passes: int) -> float:
     settings = Settings(threads=os.cpu_count())  # as a plain Completer has
     camera, pipeline = clip.camera(settings), Pipeline(settings)
-    frames = [decode(job) for _, job in Intake(settings).drain(clip.read(camera.streams), camera)]
-    pipeline.warm_up()
+    frames = [decode(job) for _, job in Intake(settings, camera).drain(clip.read(camera.streams))]
+    pipeline.complete(frames[0])
     started = time.perf_counter()
     for frame in frames * passes:
         pipeline.completer(frame.depth, frame.rgb)
@@ -58,7 +55,7 @@ def main() -> None:
     for storage in StoragePlugin:
         for passes in (1, 10):
             with tempfile.TemporaryDirectory() as folder:
-                write_bag(clip, Path(folder, "in"), storage, passes)
+                write_bag(Path(folder, "in"), clip.topics, looped(clip, passes), storage)
                 os.sync()  # or the replay would pay for writing its own input
                 runs[storage.name.lower(), passes] = replay(Path(folder, "in"))
     alone = completer_alone(clip, 10) / 10  # last, because a child's peak memory starts at its parent's

@@ -108,7 +108,9 @@ class Completer:
         return self.method != "sbi"
 
     def prepare(self, shape: tuple[int, ...], dtype: np.dtype) -> None:
-        """Does now what would slow this thread's first frame of such a size, for each method that it may need."""
+        """Readies this thread for frames of this size, with each method that it may need, and drops other sizes."""
+        for runner in self._runners.values():
+            runner.forget_other_sizes(shape)
         for name in METHODS if self.method == "auto" else [self.method]:
             self._runners[name].program(shape, dtype)
 

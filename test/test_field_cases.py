@@ -86,7 +86,7 @@ def test_a_stray_pixel_does_not_grow_into_a_trusted_blob(see, radius):
     assert np.count_nonzero(~near(trusted[trusted > 0], 3000)) == 1
 
 
-@pytest.mark.parametrize("colour", [(30, 30, 30), (250, 250, 250), (230, 110, 110)])
+@pytest.mark.parametrize("colour", [(30, 30, 30), (250, 250, 250), (200, 40, 40)])
 @pytest.mark.parametrize("left", [400, 401])
 def test_a_pole_with_no_readings_is_not_trusted_to_be_the_wall(see, left, colour):
     if see.method == "sbi":

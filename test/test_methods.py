@@ -30,7 +30,8 @@ def test_expanding_keeps_slopes_and_edges(stride):
     ramp = 1 + torch.arange(8.0 * stride)[:, None] + 2 * torch.arange(8.0 * stride)
     edge = torch.where(torch.arange(8 * stride) < 4 * stride, 1.0, 3.0).expand(8 * stride, -1)
     for image in (ramp, edge):
-        back = grid.expand_depth(torch.nn.functional.avg_pool2d(image[None, None], stride), stride, *image.shape)[0, 0]
+        cells = torch.nn.functional.avg_pool2d(image[None, None], stride)
+        back = grid.expand_depth(cells, grid.Steps.of(cells), stride, *image.shape)[0, 0]
         torch.testing.assert_close(back[stride:-stride, stride:-stride], image[stride:-stride, stride:-stride])
 
 

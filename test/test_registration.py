@@ -96,7 +96,7 @@ def test_a_bag_is_registered_from_its_own_tf_static_even_if_that_comes_last(dcnl
 def test_the_viewer_bag_projects_as_librealsense_does(data, coefficients):
     rs = pytest.importorskip("pyrealsense2", reason="needs pyrealsense2 and libusb", exc_type=ImportError)
     with open_recording(data / "bags" / "single_depth_color_640x480.bag") as bag:
-        settings = Settings(depth_scale=bag.depth_scale)
+        settings = Settings(depth_scale=bag.depth_scale, max_stamp_gap=0.15)  # its one colour frame is early
         frame = decode(next(runs(bag, bag.camera(settings), settings, None))[1])
     assert 0.35 < frame.has_colour.mean() < 0.45
     known = frame.calibration

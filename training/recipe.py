@@ -68,5 +68,5 @@ def _read(path: Path, derived: tuple[Path, ...]) -> dict[str, Any]:
         try:
             values[key] = kind(value)  # YAML reads 1e-3 as text
         except (TypeError, ValueError) as error:
-            raise InputError(f"{path} sets {key} to {value!r}. Give a {kind.__name__}.") from error
+            raise InputError(f"{path} sets {key} to {value!r}. Give a value of the type {kind.__name__}.") from error
     return values

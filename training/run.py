@@ -40,7 +40,7 @@ class Run:
         self.progress = Progress()
         method.to(device, memory_format=torch.channels_last).train()  # type: ignore[call-overload]
         self._objective = distribute(Objective(method, choose("loss", recipe.loss, LOSSES), bf16))
-        self._optimiser = choose("optimiser", recipe.optimiser, OPTIMISERS)(method, recipe.learning_rate, recipe.steps)
+        self.optimiser = choose("optimiser", recipe.optimiser, OPTIMISERS)(method, recipe.learning_rate, recipe.steps)
         self._checkpoint = folder / "checkpoint.pt"
 
     def resume(self) -> None:
@@ -50,7 +50,7 @@ class Run:
         if state["kind"] != self._kind:
             raise InputError(f"{self.folder} holds a run of another recipe. Give that --recipe, or another --out.")
         self.method.load_state_dict(state["model"])
-        self._optimiser.load_state_dict(state["optimiser"])
+        self.optimiser.load_state_dict(state["optimiser"])
         self.progress = Progress(**state["progress"])
         print(f"Resuming {self.folder} at step {self.progress.step} of {self.recipe.steps}")
 
@@ -73,7 +73,7 @@ class Run:
         ):
             torch.manual_seed(examples.seed + WORLD * progress.step + RANK)  # noise too must not depend on pauses
             loss = self.backward(batch, progress.step)
-            self._optimiser.step(progress.step)
+            self.optimiser.step(progress.step)
             progress.step += 1
             mean, pausing = sum_over_processes(torch.stack([loss, loss.new_tensor(pause())])).tolist()
             losses.append(mean)
@@ -114,10 +114,10 @@ class Run:
             f"step {step}/{steps}  loss {loss:.4f}  {pace * 1e3:.0f} ms/step  {pace * (steps - step) / 60:.0f} min left"
         )
         board.add_scalar("loss", loss, step)
-        board.add_scalar("learning rate", self._optimiser.rate(step - 1), step)
+        board.add_scalar("learning rate", self.optimiser.rate(step - 1), step)
 
     def _save(self) -> None:
-        model, optimiser = self.method.state_dict(), self._optimiser.state_dict()
+        model, optimiser = self.method.state_dict(), self.optimiser.state_dict()
         save_checkpoint(
             self._checkpoint, kind=self._kind, model=model, optimiser=optimiser, progress=asdict(self.progress)
         )

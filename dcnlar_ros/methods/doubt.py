@@ -8,34 +8,31 @@ import torch
 from torch import Tensor
 from torch.nn import functional as F
 
-from dcnlar_ros.methods.grid import gentler
-from dcnlar_ros.methods.layers import neighbours
+from dcnlar_ros.methods.grid import Steps, gentler
 
 DOUBTFUL = 0.5  # the most confidence that such an estimate gets
 _WIDEST_HOLE = 1 / 5  # of the frame's longer side
 _WIDEST_MARGIN = 1 / 10  # of the side that it shortens
 _RAGGEDNESS = 5  # by how much a margin may be wider than at its narrowest, in blocks of two cells
-_JUMP = 0.12  # in log depth, across three cells
+_JUMP = 0.12  # of the depth, across three cells
 _CONTRAST = 14 / 64  # in the unit of `guide`
 
 
-def doubt(x: Tensor, measured: Tensor, colour: Tensor | None) -> Tensor:
+def doubt(estimate: Tensor, steps: Steps, measured: Tensor, colour: Tensor | None) -> Tensor:
     """True where any rule applies."""
-    doubtful = _on_an_edge(x) | _unsupported(measured)
+    doubtful = _on_an_edge(estimate, steps) | _unsupported(measured)
     return doubtful if colour is None else doubtful | _on_a_line(colour)
 
 
-def _on_an_edge(x: Tensor) -> Tensor:
+def _on_an_edge(estimate: Tensor, steps: Steps) -> Tensor:
     """Such a cell may hang between two surfaces, or be all that a stray reading has grown to."""
-    left, right, up, down = ((each - x).abs() for each in neighbours(x, [(0, -1), (0, 1), (-1, 0), (1, 0)]))
-    return torch.maximum(left + right, up + down) > _JUMP
+    return torch.maximum(steps.left.abs() + steps.right.abs(), steps.up.abs() + steps.down.abs()) > _JUMP * estimate
 
 
 def _on_a_line(colour: Tensor) -> Tensor:
-    """In some channel, brighter or darker than both sides: maybe a pole or a cable, and too thin for the network to be sure."""
-    rgb = colour[:, :3]
-    left, right, up, down = (each - rgb for each in neighbours(rgb, [(0, -2), (0, 2), (-2, 0), (2, 0)]))
-    return torch.maximum(gentler(left, right).abs(), gentler(up, down).abs()).amax(1, keepdim=True) > _CONTRAST
+    """Brighter or darker than both sides: maybe a pole or a cable, and too thin for the network to be sure."""
+    steps = Steps.of(colour[:, :1] + colour[:, 1:2] + colour[:, 2:3], reach=2)
+    return torch.maximum(gentler(steps.left, -steps.right).abs(), gentler(steps.up, -steps.down).abs()) > 3 * _CONTRAST
 
 
 def _unsupported(measured: Tensor) -> Tensor:

@@ -42,7 +42,8 @@ def gather_evidence(depth: Tensor) -> Evidence:
     distance = (_RANGE - weight.log()).clamp(min=0) * _FALL_OFF
     gap = (1 - measured) * (0.5 + distance.log1p() / 2)
 
-    half = F.avg_pool2d(F.pad(readings, (0, width % 2, 0, height % 2), "replicate"), 2)
+    half = F.pad(readings, (0, width % 2, 0, height % 2), "replicate").unflatten(2, (-1, 2)).sum(3)
+    half = (half[..., ::2] + half[..., 1::2]) / 4  # faster than pooling
     rows, columns = rows[::2, ::2], columns[::2, ::2]
     blended_rows, blended_columns = rows @ half, half @ columns
     sides = [blended_rows @ side for side in _one_sided(columns)]

@@ -43,7 +43,8 @@ class FrameModel(nn.Module):
         # A CUDA graph must not replay a cast that was cached outside it.
         with torch.autocast(readings.device.type, torch.float16, cache_enabled=False) if self._half else nullcontext():
             x, certainty = self.method(evidence, colour)
-        most = torch.where(doubt(x, evidence.measured, colour), DOUBTFUL, SUREST_ESTIMATE)
         estimate = (x + evidence.centre).clamp(-80, 80).exp()
+        steps = grid.Steps.of(estimate)
+        most = torch.where(doubt(estimate, steps, evidence.measured, colour), DOUBTFUL, SUREST_ESTIMATE)
         confidence = torch.minimum(self.method.confidence(certainty), most)
-        return grid.expand_depth(estimate, stride, *readings.shape).squeeze(1).squeeze(0), confidence[0, 0]
+        return grid.expand_depth(estimate, steps, stride, *readings.shape).squeeze(1).squeeze(0), confidence[0, 0]

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+from typing import NamedTuple
 
 import torch
 from torch import Tensor
@@ -35,13 +36,30 @@ def reduce_colour(rgb: Tensor, stride: int) -> Tensor:
     return (mean @ rows.t()).reshape(1, 3, height, width)
 
 
-def expand_depth(depth: Tensor, stride: int, height: int, width: int) -> Tensor:
+class Steps(NamedTuple):
+    """The difference across each of a cell's four borders, always taken downwards or to the right."""
+
+    left: Tensor
+    right: Tensor
+    up: Tensor
+    down: Tensor
+
+    @classmethod
+    def of(cls, image: Tensor, reach: int = 1) -> Steps:
+        padded, inner, far = F.pad(image, (reach,) * 4, mode="replicate"), slice(reach, -reach), 2 * reach
+        return cls(
+            image - padded[..., inner, :-far],
+            padded[..., inner, far:] - image,
+            image - padded[..., :-far, inner],
+            padded[..., far:, inner] - image,
+        )
+
+
+def expand_depth(depth: Tensor, steps: Steps, stride: int, height: int, width: int) -> Tensor:
     """Each cell becomes a small plane with the gentler of its two slopes, so edges stay sharp."""
     if stride == 1:
         return depth
-    padded = F.pad(depth, (1, 1, 1, 1), mode="replicate")
-    down = gentler(depth - padded[..., :-2, 1:-1], padded[..., 2:, 1:-1] - depth)
-    across = gentler(depth - padded[..., 1:-1, :-2], padded[..., 1:-1, 2:] - depth)
+    down, across = gentler(steps.up, steps.down), gentler(steps.left, steps.right)
     offsets = [(pixel + 0.5) / stride - 0.5 for pixel in range(stride)]
     planes = [depth + row * down + column * across for row in offsets for column in offsets]
     return F.pixel_shuffle(torch.cat(planes, 1), stride)[..., :height, :width]

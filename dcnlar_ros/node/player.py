@@ -17,7 +17,9 @@ _LATCHED = QoSProfile(depth=10, durability=DurabilityPolicy.TRANSIENT_LOCAL)
 
 
 class Player(Node):
-    def __init__(self, name: str, topics: Mapping[str, str], namespace: str | None = None) -> None:
+    def __init__(
+        self, name: str, topics: Mapping[str, str], namespace: str | None = None, image_qos: QoSProfile | None = None
+    ) -> None:
         super().__init__(name, namespace=namespace)
         self._kinds, self._outputs = topics, {}
         for topic, kind in topics.items():
@@ -25,7 +27,7 @@ class Player(Node):
                 self.get_logger().warning(f"Leaving out {topic}, which needs {kind}. Give the node depth_to_color.")
                 continue
             # A calibration may have been recorded only once, so a late subscriber must still get it.
-            qos = _LATCHED if kind in (CAMERA_INFO, TRANSFORMS) else 10
+            qos = _LATCHED if kind in (CAMERA_INFO, TRANSFORMS) else image_qos or 10
             name = "/tf_static" if kind == TRANSFORMS and not topic.endswith("/tf_static") else topic
             try:
                 self._outputs[topic] = self.create_publisher(TYPES[kind], name, qos)

@@ -13,7 +13,10 @@ from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 
-from dcnlar_ros.camera.messages import IMAGE, Entry, Message, stamp_of
+from diagnostic_msgs.msg import DiagnosticArray
+from rclpy.qos import qos_profile_system_default
+
+from dcnlar_ros.camera.messages import IMAGE, POINT_CLOUD, Entry, Message, stamp_of
 from dcnlar_ros.camera.topics import REALSENSE
 from dcnlar_ros.errors import InputError
 from dcnlar_ros.node.conversions import TYPES
@@ -27,6 +30,8 @@ class Measurement:
     sent: dict[int, float] = field(default_factory=dict)  # when each depth stamp was published
     latencies: list[float] = field(default_factory=list)
     last: Message | None = None
+    first_frame: float = 0.0  # seconds from starting the node
+    diagnostics: list[dict[str, str]] = field(default_factory=list)
 
     def summary(self) -> str:
         times = list(self.sent.values())
@@ -44,11 +49,21 @@ def stay_on_this_machine() -> None:
     os.environ["ROS_AUTOMATIC_DISCOVERY_RANGE"] = "LOCALHOST"
 
 
-def measure(topics: Mapping[str, str], entries: Iterable[Entry], *node_arguments: str) -> Measurement:
-    """`topics` are those of a folder. They move into a private namespace, out of any robot's way."""
+def measure(
+    topics: Mapping[str, str],
+    entries: Iterable[Entry],
+    *node_arguments: str,
+    depth: str = REALSENSE.depth,
+    clouds: bool = False,
+    stock_driver: bool = False,
+) -> Measurement:
+    """The topics move into a private namespace, out of any robot's way.
+
+    A `stock_driver` publishes as a RealSense does: with the DDS defaults, and without our profile.
+    """
     stay_on_this_machine()
     namespace = f"/dcnlar_{os.getpid()}"
-    depth_topic = namespace + REALSENSE.depth
+    depth_topic = namespace + depth
     result, finished = Measurement(), threading.Event()
 
     def sent(topic: str, message: Message) -> None:
@@ -57,11 +72,20 @@ def measure(topics: Mapping[str, str], entries: Iterable[Entry], *node_arguments
 
     def received(message: Message) -> None:
         result.latencies.append(time.monotonic() - result.sent[stamp_of(message)])
-        result.last = message
+        result.first_frame, result.last = result.first_frame or time.monotonic() - started, message
+
+    def diagnosed(message: Message) -> None:
+        ours = [each for each in message.status if each.hardware_id.startswith(namespace)]
+        result.diagnostics += [{pair.key: pair.value for pair in each.values} for each in ours]
 
     arguments = ["-r", f"__ns:={namespace}", "-p", f"depth_topic:={depth_topic}", *node_arguments]
-    with ros_session([]), _node_process(arguments) as process:
-        player = Player("probe", {namespace + topic: kind for topic, kind in topics.items()}, namespace)
+    started = time.monotonic()
+    with node_process(arguments) as process, ros_session([], large_frames=not stock_driver):
+        moved = {namespace + topic: kind for topic, kind in topics.items()}
+        player = Player("probe", moved, namespace, qos_profile_system_default if stock_driver else None)
+        player.create_subscription(DiagnosticArray, "/diagnostics", diagnosed, 10)
+        for name in ("points", "points_measured") if clouds else ():
+            player.create_subscription(TYPES[POINT_CLOUD], f"{NODE_NAME}/{name}", lambda _: None, 10)
         player.create_subscription(TYPES[IMAGE], f"{NODE_NAME}/depth", received, 10)
         listener = threading.Thread(target=spin_until, args=(player, finished.is_set))
         listener.start()
@@ -79,7 +103,7 @@ def measure(topics: Mapping[str, str], entries: Iterable[Entry], *node_arguments
 
 
 @contextmanager
-def _node_process(arguments: list[str]) -> Iterator[subprocess.Popen[bytes]]:
+def node_process(arguments: list[str]) -> Iterator[subprocess.Popen[bytes]]:
     with subprocess.Popen([sys.executable, "-m", "dcnlar_ros.node", "--ros-args", *arguments]) as process:
         try:
             yield process

@@ -24,8 +24,9 @@ RCLError = rclpy_implementation.RCLError
 
 
 @contextmanager
-def ros_session(arguments: list[str]) -> Iterator[None]:
-    _make_room_for_frames()
+def ros_session(arguments: list[str], large_frames: bool = True) -> Iterator[None]:
+    if large_frames:
+        _make_room_for_frames()
     try:
         rclpy.init(args=arguments, signal_handler_options=SignalHandlerOptions.NO)
     except RuntimeError as error:

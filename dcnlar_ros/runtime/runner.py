@@ -34,9 +34,6 @@ class Runner:
         self._compiles = runtime == "auto"
         self._seen: Counter[tuple[int, ...]] = Counter()
         self._own = threading.local()  # a program has buffers, so threads cannot share one
-        # glibc returns freed blocks to the system unless it has seen a larger one freed, and faulting
-        # them in again on every frame nearly doubles the time. 32 MB is the largest that it heeds.
-        np.empty(31 << 20, np.uint8)
 
     def stride(self, shape: tuple[int, ...]) -> int:
         return grid_stride(shape[0], shape[1], self.method.max_cells)
@@ -44,12 +41,17 @@ class Runner:
     def program(self, shape: tuple[int, ...], dtype: np.dtype) -> Program:
         """Slow the first time that a thread asks for a size."""
         if not hasattr(self._own, "programs"):
-            self._own.programs = lru_cache(_SIZES_KEPT)(self._build)
+            self.forget_other_sizes(shape)
         if shape[0] * shape[1] < _LEAST_TO_COMPILE:
             return self._own.programs(shape, dtype, False)
         self._seen[shape] += 1
         is_early = shape in islice(self._seen.copy(), _SIZES_TO_COMPILE)
         return self._own.programs(shape, dtype, is_early or self._seen[shape] > _FRAMES_OF_A_STREAM)
+
+    def forget_other_sizes(self, shape: tuple[int, ...]) -> None:
+        """A compiled program holds some 70 MB."""
+        if getattr(self._own, "shape", None) != shape:
+            self._own.programs, self._own.shape = lru_cache(_SIZES_KEPT)(self._build), shape
 
     def _build(self, shape: tuple[int, ...], dtype: np.dtype, worth_compiling: bool) -> Program:
         on_gpu, compiles = self._device.type == "cuda", self._compiles and worth_compiling

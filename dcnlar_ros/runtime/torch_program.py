@@ -37,6 +37,9 @@ class TorchProgram:
     def __init__(
         self, model: FrameModel, shape: tuple[int, ...], dtype: np.dtype, device: torch.device, capture: bool
     ) -> None:
+        # glibc returns freed blocks to the system unless it has seen a larger one freed, and faulting
+        # them in again on every frame nearly doubles the time. 32 MB is the largest that it heeds.
+        np.empty(31 << 20, np.uint8)
         self._model = model
         self._in = Parcel([(shape, dtype), *((each, _BYTE) for each in model.guide_shapes(shape))], device)
         self._out = Parcel([(shape, dtype), (model.cells(shape), _FLOAT)], device)

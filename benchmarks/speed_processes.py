@@ -1,0 +1,94 @@
+"""Time and memory of the command line and of the node, each as a process of its own."""
+
+import multiprocessing
+import re
+import subprocess
+import sys
+import tempfile
+import time
+from collections.abc import Iterator
+from contextlib import suppress
+from pathlib import Path
+
+import numpy as np
+import psutil
+
+from benchmarks.streams import CAMERA, D435_TRANSFORM, SIZES, TOPICS, Size, print_heading, print_row, resized, stream
+from dcnlar_ros import Completer
+from dcnlar_ros.camera.messages import Entry
+from dcnlar_ros.recordings.output import write_image
+from training.data import Frame
+
+METHODS = ("dcnlar", "sbi")
+
+
+def peak_megabytes(pid: int) -> int:
+    """From the kernel's own count. getrusage would include this process's."""
+    return int(re.search(r"VmHWM:\s*(\d+)", Path(f"/proc/{pid}/status").read_text())[1]) // 1024
+
+
+def fill_cache(size: Size) -> None:
+    Completer(threads=1).prepare(size[::-1], np.dtype(np.uint16))
+
+
+def command_line(frames: list[Frame]) -> None:
+    print_heading("`dcnlar complete` on one image, warm cache: seconds and peak MB", "Size", *METHODS)
+    for size in SIZES:
+        fill_cache(size)
+        with tempfile.TemporaryDirectory() as folder:
+            rgb, depth, _ = resized(frames[0], size)
+            write_image(Path(folder, "rgb.png"), rgb)
+            write_image(Path(folder, "depth.png"), depth)
+            print_row("{}x{}".format(*size), *(_complete(folder, method) for method in METHODS))
+
+
+def _complete(folder: str, method: str) -> str:
+    arguments = f"-m dcnlar_ros.cli complete depth.png --rgb rgb.png --method {method} -o {method}.png".split()
+    started, peak = time.perf_counter(), 0
+    with subprocess.Popen([sys.executable, *arguments], cwd=folder, stdout=subprocess.DEVNULL) as process:
+        while process.poll() is None:
+            with suppress(TypeError):  # it has just ended
+                peak = peak_megabytes(process.pid)
+            time.sleep(0.01)
+    assert process.returncode == 0
+    return f"{time.perf_counter() - started:.1f} / {peak}"
+
+
+def node(frames: list[Frame]) -> None:
+    columns = "Frames", "Guided", "Median ms", "99th", "CPU ms a frame", "Peak MB", "First frame, s"
+    print_heading("The node at 30 Hz, with the publisher on the same cores", "Input", "Method", *columns)
+    cases = [(size, None, method) for size in SIZES for method in ("auto", "sbi")] + [((848, 480), (1280, 720), "auto")]
+    for size, colour_size, method in cases:
+        fill_cache(size)
+        with multiprocessing.get_context("spawn").Pool(1) as pool:  # a process reads its DDS profile only once
+            figures = pool.apply(_stream_to_node, (frames, size, colour_size, method))
+        print_row("Stock RealSense, with clouds" if colour_size else "{}x{}".format(*size), method, *figures)
+
+
+def _stream_to_node(frames: list[Frame], size: Size, colour_size: Size | None, method: str) -> list[object]:
+    from dcnlar_ros.node.probe import measure
+
+    usage = []
+
+    def entries() -> Iterator[Entry]:
+        (process,) = psutil.Process().children()
+        before = sum(process.cpu_times()[:2])
+        yield from stream(frames[:5], 450 if colour_size else 240, size, colour_size)
+        usage.extend([sum(process.cpu_times()[:2]) - before, peak_megabytes(process.pid)])
+
+    arguments = "-p", f"method:={method}", "-p", f"depth_to_color:={D435_TRANSFORM}", "--log-level", "error"
+    is_stock = bool(colour_size)
+    result = measure(TOPICS, entries(), *arguments, depth=CAMERA.depth, clouds=is_stock, stock_driver=is_stock)
+    guided, total = (
+        sum(float(each[f"{key} rate (Hz)"]) for each in result.diagnostics) for key in ("guided output", "output")
+    )
+    done = len(result.latencies)
+    latency = 1e3 * np.percentile(result.latencies, [50, 99])
+    return [
+        f"{done / len(result.sent):.1%}",
+        f"{guided / total:.0%}",
+        *latency,
+        1e3 * usage[0] / done,
+        usage[1],
+        result.first_frame,
+    ]

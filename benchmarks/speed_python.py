@@ -1,0 +1,66 @@
+"""Time from arrays to arrays."""
+
+import time
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import replace
+
+import numpy as np
+
+from benchmarks.streams import CAMERA, D435_TRANSFORM, SIZES, print_heading, print_row, resized, stream
+from dcnlar_ros import Completer
+from dcnlar_ros.camera.depth import distances, merge
+from dcnlar_ros.evaluation import baselines
+from dcnlar_ros.pipeline import OUTPUTS, Intake, Pipeline, decode
+from dcnlar_ros.settings import Settings
+from training.data import Frame
+
+
+def interleaved(calls: Mapping[str, Callable], inputs: Iterable[tuple]) -> dict[str, np.ndarray]:
+    """Milliseconds of wall and of CPU time for each input but the first. All meet the same load."""
+    times = defaultdict(list)
+    for arguments in inputs:
+        for name, call in calls.items():
+            wall, cpu = time.perf_counter(), time.process_time()
+            call(*arguments)
+            times[name].append((time.perf_counter() - wall, time.process_time() - cpu))
+    return {name: 1e3 * np.array(each[1:]).T for name, each in times.items()}
+
+
+def beside_peers(frames: list[Frame]) -> None:
+    peers = {name: fill for name, fill in baselines.installed()[0].items() if name != "Nearest fill"}
+    title = f"Python on {Completer().device}: median, 99th percentile and CPU time, in ms"
+    print_heading(title, "Size", "Holes", "DC-NLAR", "SBI", *peers, "Telea over DC-NLAR")
+    for size in SIZES:
+        completer = Completer()
+        fills = {"DC-NLAR": completer, "SBI": lambda depth, rgb, fill=completer: fill(depth), **peers}
+        for many in (False, True):
+            inputs = [(each.depth, each.rgb) for each in (resized(frame, size, many) for frame in frames)]
+            times = interleaved(fills, inputs * (2 if many else 5))
+            cells = [
+                f"{np.median(wall):.1f} / {np.percentile(wall, 99):.1f} / {np.median(cpu):.1f}"
+                for wall, cpu in times.values()
+            ]
+            holes = np.mean([depth == 0 for depth, _ in inputs])
+            print_row(
+                "{}x{}".format(*size),
+                f"{holes:.0%}",
+                *cells,
+                np.median(times["Telea"][0]) / np.median(times["DC-NLAR"][0]),
+            )
+
+
+def by_step(frames: list[Frame]) -> None:
+    settings = Settings(depth_to_color=D435_TRANSFORM)
+    pipeline = Pipeline(settings)
+    jobs = [job for _, job in Intake(settings, CAMERA).drain(stream(frames, 60, (848, 480), (1280, 720)))]
+    steps = {
+        "Decoding and registration": lambda job, _: decode(job),
+        "Completing": lambda _, output: pipeline.complete(output.frame),
+        "…of which converting and merging": lambda _, output: merge(output.frame.depth, distances(output.frame.depth)),
+    }
+    for name in OUTPUTS:  # from a copy of the result, which has nothing cached
+        steps[f"`~/{name}`"] = lambda _, output, name=name: replace(output, result=replace(output.result)).message(name)
+    print_heading("The steps of a stock RealSense frame, on one thread", "Step", "Median ms")
+    for name, (wall, _) in interleaved(steps, ((job, pipeline.complete(decode(job))) for job in jobs)).items():
+        print_row(name, np.median(wall))
