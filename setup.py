@@ -23,7 +23,7 @@ setup(
         ("share/ament_index/resource_index/packages", [f"resource/{NAME}"]),
         (f"share/{NAME}", ["package.xml"]),
         (f"share/{NAME}/launch", glob("launch/*.launch.py")),
-        (f"share/{NAME}/config", glob("config/*")),
+        (f"share/{NAME}/config", [*glob("config/*"), f"{NAME}/node/fastdds.xml"]),
     ],
     install_requires=[*requirements("base"), "opencv-contrib-python-headless>=4.5"],
     extras_require={

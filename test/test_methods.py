@@ -9,6 +9,7 @@ from hypothesis import strategies as st
 from dcnlar_ros import Completer
 from dcnlar_ros.methods import grid
 from dcnlar_ros.methods.dcnlar import DCNLAR
+from dcnlar_ros.methods.edges import snapped
 from dcnlar_ros.methods.evidence import gather_evidence
 from dcnlar_ros.methods.sbi import split_bregman
 
@@ -43,6 +44,20 @@ def test_the_rough_fill_takes_the_nearest_side():
     torch.testing.assert_close(rough[0, 5, [12, 25, 35, 47]], torch.tensor([1.0, 1, 3, 3]), atol=1e-3, rtol=0)
     torch.testing.assert_close(sides[:2, 5, 15], torch.tensor([1.0, 3]), atol=1e-3, rtol=0)
     assert evidence.gap[0, 0, 5, 9] == 0 < evidence.gap[0, 0, 5, 10] < evidence.gap[0, 0, 5, 25]
+
+
+def test_the_extremes_offer_a_thin_things_depth_across_a_gap():
+    depth = torch.full((1, 1, 41, 81), 3.0)
+    depth[..., 20, :10], depth[..., 20, 10:] = 1, 0
+    evidence = gather_evidence(depth)
+    extremes = (evidence.extremes + evidence.centre).exp()[0, :, 10]
+    torch.testing.assert_close(extremes[:, [12, 30]], torch.tensor([[1.0, 3], [3, 3]]), atol=1e-3, rtol=0)
+
+
+def test_a_cell_in_mid_air_joins_a_surface_and_slopes_and_poles_stay():
+    row = torch.tensor([[[[1.0, 1, 1.4, 2.2, 3, 3, 3.2, 3.4, 3.6, 0.5, 3.6]]]])
+    result = snapped(row, grid.Steps.of(row), torch.tensor(True)).flatten().tolist()
+    assert result == pytest.approx([1, 1, 1, 3, 3, 3, 3.2, 3.4, 3.6, 0.5, 3.6])
 
 
 def test_split_bregman_converges_to_the_minimiser_of_a_quadratic_prior():

@@ -187,7 +187,8 @@ class Examples(torch.utils.data.Dataset):
             depth[self._mask(rng, truth.shape)] = 0
         if rng.random() < 0.15:
             depth, rgb = with_patches(rng, depth, rgb)
-        if rng.random() < 0.25:
+        behind = truth
+        if rng.random() < 0.3:
             depth, rgb, truth = with_cables(rng, depth, rgb, truth)
         if rng.random() < 0.15:
             depth = stray_readings(rng, depth, truth)
@@ -199,4 +200,5 @@ class Examples(torch.utils.data.Dataset):
         # A cell with a reading can still hold holes at full size, mostly beside other holes.
         holes = (depth == 0).astype(np.float32)
         weight = np.maximum(holes, 0.5 * cv2.blur(holes, (3, 3)) + 0.005)
+        weight[truth != behind] *= 3  # a cable has few pixels, and matters
         return Example(depth, rgb, truth, weight, has_colour=has_colour)

@@ -93,6 +93,8 @@ class Pairer:
 
     def _release(self) -> Pair:
         depth = self._waiting.popleft()
+        while len(self._colours) > 3 and stamp_of(self._colours[2]) <= stamp_of(depth):
+            self._colours.popleft()  # frames are large, and three tell the period
         alone = Pair(depth, None, "No colour is arriving. Check color_topic, or set method to sbi.")
         if not self._colours:
             return alone

@@ -18,9 +18,9 @@ _JUMP = 0.12  # of the depth, across three cells
 _CONTRAST = 14 / 64  # in the unit of `guide`
 
 
-def doubt(estimate: Tensor, steps: Steps, measured: Tensor, colour: Tensor | None) -> Tensor:
+def doubt(estimate: Tensor, steps: Steps, is_unsupported: Tensor, colour: Tensor | None) -> Tensor:
     """True where any rule applies."""
-    doubtful = _on_an_edge(estimate, steps) | _unsupported(measured)
+    doubtful = _on_an_edge(estimate, steps) | is_unsupported
     return doubtful if colour is None else doubtful | _on_a_line(colour)
 
 
@@ -35,7 +35,7 @@ def _on_a_line(colour: Tensor) -> Tensor:
     return torch.maximum(gentler(steps.left, -steps.right).abs(), gentler(steps.up, -steps.down).abs()) > 3 * _CONTRAST
 
 
-def _unsupported(measured: Tensor) -> Tensor:
+def unsupported(measured: Tensor) -> Tensor:
     """Not in a narrow gap between readings. Past the last reading there may be a drop, or nothing at all."""
     blocks = F.max_pool2d(measured, 2, ceil_mode=True)
     widest = _WIDEST_HOLE * max(blocks.shape[2:])

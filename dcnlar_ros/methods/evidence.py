@@ -21,6 +21,7 @@ class Evidence(NamedTuple):
     measured: Tensor  # Bx1xHxW: 1 at readings, 0 in holes
     gap: Tensor  # Bx1xHxW: 0 at readings; in holes, grows with the distance from one
     sides: Tensor  # Bx4, half size: the nearest readings to the left, right, top and bottom
+    extremes: Tensor  # Bx2, half size: the least and the greatest depth within about 16 cells
     centre: Tensor  # Bx1x1x1: the mean log depth
 
 
@@ -48,13 +49,22 @@ def gather_evidence(depth: Tensor) -> Evidence:
     blended_rows, blended_columns = rows @ half, half @ columns
     sides = [blended_rows @ side for side in _one_sided(columns)]
     sides += [side.t() @ blended_columns for side in _one_sided(rows)]
+    rough = torch.where(has_reading, readings[:, :1], fill)
     return Evidence(
-        rough=torch.where(has_reading, readings[:, :1], fill),
+        rough=rough,
         measured=measured,
         gap=gap,
         sides=torch.cat([_mean(side)[0] for side in sides], 1),
+        extremes=_extremes(rough)[..., : half.shape[2], : half.shape[3]],
         centre=centre,
     )
+
+
+def _extremes(rough: Tensor) -> Tensor:
+    """All around a gap in a cable lies the wall, so no side offers the cable's own depth."""
+    most = F.max_pool2d(torch.cat([-rough, rough], 1), 4, ceil_mode=True)
+    most = F.max_pool2d(F.max_pool2d(most, (9, 1), 1, (4, 0)), (1, 9), 1, (0, 4))
+    return F.interpolate(torch.cat([-most[:, :1], most[:, 1:]], 1), scale_factor=2.0)
 
 
 def _weights(length: int, device: torch.device) -> Tensor:

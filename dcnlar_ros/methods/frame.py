@@ -8,7 +8,8 @@ import torch
 from torch import Tensor, nn
 
 from dcnlar_ros.methods import grid
-from dcnlar_ros.methods.doubt import DOUBTFUL, doubt
+from dcnlar_ros.methods.doubt import DOUBTFUL, doubt, unsupported
+from dcnlar_ros.methods.edges import snapped
 from dcnlar_ros.methods.evidence import gather_evidence
 from dcnlar_ros.methods.method import Method, guide
 
@@ -44,7 +45,11 @@ class FrameModel(nn.Module):
         with torch.autocast(readings.device.type, torch.float16, cache_enabled=False) if self._half else nullcontext():
             x, certainty = self.method(evidence, colour)
         estimate = (x + evidence.centre).clamp(-80, 80).exp()
-        steps = grid.Steps.of(estimate)
-        most = torch.where(doubt(estimate, steps, evidence.measured, colour), DOUBTFUL, SUREST_ESTIMATE)
+        steps, is_unsupported = grid.Steps.of(estimate), unsupported(evidence.measured)
+        most = torch.where(doubt(estimate, steps, is_unsupported, colour), DOUBTFUL, SUREST_ESTIMATE)
+        # Far from readings, the place of an edge is so unsure that a ramp is the smaller error.
+        estimate = snapped(estimate, steps, ~is_unsupported)
         confidence = torch.minimum(self.method.confidence(certainty), most)
-        return grid.expand_depth(estimate, steps, stride, *readings.shape).squeeze(1).squeeze(0), confidence[0, 0]
+        return grid.expand_depth(estimate, grid.Steps.of(estimate), stride, *readings.shape).squeeze(1).squeeze(
+            0
+        ), confidence[0, 0]

@@ -43,9 +43,9 @@ class Level(nn.Module):
         super().__init__()
         self.level = level = place.level
         width, coarser = widths.decoder[level], (*widths.decoder, widths.encoder[-1])[place.before]
-        self.decoder = Decoder(coarser, widths.encoder[level], 8, width, min(level, 1), 2 ** (place.before - level))
+        self.decoder = Decoder(coarser, widths.encoder[level], 10, width, min(level, 1), 2 ** (place.before - level))
         # Untrained, a level mostly keeps the estimate that it is given.
-        self.choice = Head(width, [0, 2, 1, -1, -1, -1, -1])
+        self.choice = Head(width, [0, 2, 1, -1, -1, -1, -1, -2, -2])
         self.similarity = Head(width, [-1 - max(map(abs, at)) if any(at) else 1 for at in NON_LOCAL])
         self.upsampler = Upsampler(width) if place.after < level else None
 
@@ -54,13 +54,14 @@ class Level(nn.Module):
         return _at(memory.evidence.rough, self.level), _at(memory.evidence.measured, self.level)
 
     def recover(self, x: Tensor, memory: Memory) -> tuple[Tensor, Memory]:
-        """Chooses among x and the nearest readings in each direction, and adds a correction."""
+        """Chooses among x and the readings around, and adds a correction."""
         evidence = memory.evidence
-        readings = torch.cat([_at(evidence.rough, self.level), _at(evidence.sides, self.level - 1)], 1)
+        around = [_at(each, self.level - 1) for each in (evidence.sides, evidence.extremes)]
+        readings = torch.cat([_at(evidence.rough, self.level), *around], 1)
         differences = torch.cat([readings - x, layers.slopes(x)], 1).detach()
         state = layers.as_features(layers.compand(differences), _at(evidence.gap, self.level))
         features = self.decoder(memory.features, memory.encoded[self.level], state)
-        correction, scores = self.choice(features).split([1, 6], 1)
+        correction, scores = self.choice(features).split([1, 8], 1)
         return blend([x, readings], scores) + 0.3 * torch.tanh(correction / 15), memory._replace(features=features)
 
     def nlar(self, z: Tensor, memory: Memory) -> Tensor:

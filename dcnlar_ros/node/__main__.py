@@ -2,11 +2,15 @@
 
 from __future__ import annotations
 
+import ctypes
 import signal
 import sys
 import threading
+from contextlib import suppress
 
 from dcnlar_ros.errors import InputError
+
+_M_ARENA_MAX = -8
 
 
 def main() -> int:
@@ -14,6 +18,8 @@ def main() -> int:
     stop = threading.Event()
     for each in (signal.SIGINT, signal.SIGTERM):
         signal.signal(each, lambda *_: stop.set())
+    with suppress(OSError, AttributeError):  # glibc only. A heap for each thread would cost 40 MB more.
+        ctypes.CDLL("libc.so.6").mallopt(_M_ARENA_MAX, 1)
     try:
         from dcnlar_ros.node.session import ros_session, spin_until
 

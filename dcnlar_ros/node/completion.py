@@ -114,6 +114,8 @@ class CompletionNode(LifecycleNode):
             )
         elif not self._outputs.wanted():
             why_idle = f"No output has a subscriber. Subscribe to {self._outputs.example}, for example."
+        elif line.is_compiling:
+            why_idle = "Compiling the network for this frame size. That takes some seconds, once on each machine."
         else:
             why_idle = ""
         facts = {"dropped": line.dropped, "device": line.pipeline.completer.device} if line else {}

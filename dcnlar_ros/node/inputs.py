@@ -78,7 +78,7 @@ class Inputs:
         if stream in self._subscriptions and self._subscriptions[stream][0] == source:
             return
         self._drop(stream)
-        history = 100 if source.kind == TRANSFORMS else 5  # each of a robot's nodes may latch some transforms
+        history = 100 if source.kind == TRANSFORMS else 3  # each of a robot's nodes may latch some transforms
         qos = QoSProfile(depth=history, reliability=source.reliability, durability=source.durability)
         receive = partial(self._receive, stream)
         self._subscriptions[stream] = (

@@ -33,6 +33,7 @@ class Line:
         self.pipeline = Pipeline(settings)
         self._timeout, self._outputs, self._status = settings.inference_timeout, outputs, status
         self._hangs_after = math.inf  # when the inference in hand is overdue
+        self._preparing_since = math.inf
         self._last_published = -math.inf
         self._decoding: Stage[Timed] = Stage("decoding", self._guarded(self._decode))
         self._inference: Stage[Timed | Callable[[], None]] = Stage("inference", self._guarded(self._infer))
@@ -43,6 +44,10 @@ class Line:
     @property
     def dropped(self) -> int:
         return sum(stage.dropped for stage in self._stages)
+
+    @property
+    def is_compiling(self) -> bool:
+        return time.monotonic() - self._preparing_since > 0.5
 
     def offer(self, job: Job) -> None:
         self._decoding.offer(Timed(time.monotonic(), job))
@@ -81,15 +86,15 @@ class Line:
             return task()
         frame: Frame = task.item
         try:
-            self._hangs_after = time.monotonic() + _COMPILE_TIME
+            self._preparing_since, self._hangs_after = time.monotonic(), time.monotonic() + _COMPILE_TIME
             self.pipeline.completer.prepare(frame.depth.shape, frame.depth.dtype)
-            self._hangs_after = time.monotonic() + self._timeout
+            self._preparing_since, self._hangs_after = math.inf, time.monotonic() + self._timeout
             output = self.pipeline.complete(frame)
         except Exception as error:
             output = Output.passed_through(
                 frame, f"Inference failed ({error!r}). If that lasts, try device:=cpu or runtime:=torch."
             )
-        self._hangs_after = math.inf
+        self._preparing_since = self._hangs_after = math.inf
         self._publishing.offer(task._replace(item=output))
 
     def _publish(self, output: Timed) -> None:

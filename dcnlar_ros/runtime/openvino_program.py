@@ -37,6 +37,7 @@ class OpenVINOProgram:
             "INFERENCE_PRECISION_HINT": "f32",  # or depth too would be halved, where the CPU can
             "INFERENCE_NUM_THREADS": threads,
             "ENABLE_CPU_PINNING": False,  # the robot's other programs need to move about
+            "SNIPPETS_MODE": "DISABLE",  # they gain nothing here, and double the time to load
         }
 
         def compile_model() -> bytes:
@@ -67,7 +68,7 @@ def _fingerprint(model: FrameModel, shape: tuple[int, ...]) -> str:
     method, cpu = model.method, _CORE.get_property("CPU", "FULL_DEVICE_NAME")
     kind = method.name, method.preset, method.architecture, shape, cpu, openvino.__version__, torch.__version__
     digest = hashlib.sha256(repr(kind).encode())
-    for source in sorted(Path(methods.__file__).parent.glob("*.py")):
+    for source in [Path(__file__), *sorted(Path(methods.__file__).parent.glob("*.py"))]:
         digest.update(source.read_bytes())
     for tensor in method.state_dict().values():
         digest.update(tensor.numpy().tobytes())

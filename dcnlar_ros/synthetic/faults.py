@@ -48,7 +48,7 @@ def with_cables(rng: Generator, depth: np.ndarray, rgb: np.ndarray, truth: np.nd
         path += rng.uniform(0, truth.shape[::-1]) - path[15]
         cover = np.zeros(truth.shape, np.uint8)
         cv2.polylines(cover, [(16 * path).astype(np.int32)], False, (255,), int(rng.integers(1, 4)), cv2.LINE_AA, 4)
-        cable = cover > 100
+        cable = cover > 60
         if not cable.any():
             continue
         colour = rng.uniform(0, 255) * np.exp(rng.normal(0, rng.choice([0.05, 0.5]), 3))
@@ -56,8 +56,9 @@ def with_cables(rng: Generator, depth: np.ndarray, rgb: np.ndarray, truth: np.nd
         rgb[cover > 0] = (share * colour.clip(0, 255) + (1 - share) * rgb[cover > 0]).astype(np.uint8)
         sag = np.exp(rng.uniform(0, 0.05) * smooth_noise(rng, truth.shape, 80)[cable])
         truth[cable] = rng.uniform(0.3, 0.9) * np.percentile(truth[cable], 5) * sag
-        seen = smooth_noise(rng, truth.shape, rng.uniform(2, 30)) > rng.choice([np.inf, *rng.uniform(-0.3, 1, 2)])
-        depth[cable] = (truth * seen)[cable]
+        seen = smooth_noise(rng, truth.shape, rng.uniform(2, 30)) > rng.choice([np.inf, *rng.uniform(-0.3, 1, 3)])
+        # A cell that the cable only grazes keeps the reading of what lies behind, unless the cable has one.
+        depth = np.where(cable & (seen | (cover > 220)), truth * seen, depth)
     return depth, rgb, truth
 
 
