@@ -37,8 +37,8 @@ DCNLAR = [sys.executable, "-m", "dcnlar_ros.cli"]
 
 
 class Rig:
-    def __init__(self, log):
-        self.node, self._log = rclpy.create_node("rig"), log
+    def __init__(self, log, pid):
+        self.node, self._log, self.pid = rclpy.create_node("rig"), log, pid
         self.received, self.statuses = {}, []
         self.publishers, self.stamps = {}, itertools.count(100 * SECOND, PERIOD)
         self.qos = QoSProfile(depth=10, reliability=ReliabilityPolicy.RELIABLE)
@@ -116,7 +116,7 @@ def running(command, tmp_path, env=None):
     log = tmp_path / "node.log"
     with log.open("w") as file, ros_session([]):
         process = subprocess.Popen(command, stdout=file, stderr=subprocess.STDOUT, env=env, start_new_session=True)
-        rig = Rig(log)
+        rig = Rig(log, process.pid)
         try:
             yield rig
         finally:

@@ -1,8 +1,11 @@
 """The node as a process of its own, on real rclpy and real DDS."""
 
+import os
+import re
 import subprocess
 import time
 from dataclasses import replace
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -150,6 +153,14 @@ def test_a_bad_parameter_gets_one_message(parameter, message):
     assert result.returncode == 1
     (line,) = result.stderr.splitlines()
     assert message in line
+
+
+def test_the_node_shares_enough_memory_for_large_frames(rig):
+    if os.environ.get("RMW_IMPLEMENTATION", "rmw_fastrtps_cpp") != "rmw_fastrtps_cpp":
+        pytest.skip("the profile is for Fast DDS")
+    rig.wait(lambda: rig.statuses)
+    shared = re.findall(r"/dev/shm/fast\w+$", Path(f"/proc/{rig.pid}/maps").read_text(), re.MULTILINE)
+    assert max(Path(name).stat().st_size for name in shared) >= 32 << 20
 
 
 def test_the_demo(tmp_path):

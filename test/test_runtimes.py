@@ -3,6 +3,7 @@
 import os
 import subprocess
 import sys
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -47,24 +48,24 @@ def test_openvino_agrees_with_torch(completer, size, caplog):
     assert "plain torch" not in caplog.text
 
 
-def run_python(code, tmp_path):
+def run_python(code):
     frame = "import sys, numpy; from dcnlar_ros import Completer; depth = numpy.tri(480, 640, dtype='f4')\n"
     return subprocess.run(
-        [sys.executable, "-c", frame + code], check=True, capture_output=True, text=True, cwd=tmp_path
+        [sys.executable, "-c", frame + code], check=True, capture_output=True, text=True, cwd=Path(__file__).parents[1]
     )
 
 
 def test_openvinos_telemetry_is_never_loaded(tmp_path, monkeypatch):
     pytest.importorskip("dcnlar_ros.runtime.openvino_program", reason="needs OpenVINO")
     monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path))  # so that it converts
-    loaded = run_python("Completer('sbi', device='cpu')(depth); print(*sys.modules)", tmp_path).stdout.split()
+    loaded = run_python("Completer('sbi', device='cpu')(depth); print(*sys.modules)").stdout.split()
     assert "openvino" in loaded
     assert not [name for name in loaded if "telemetry" in name and "openvino" in name]
 
 
-def test_without_openvino_torch_takes_over_and_says_so(tmp_path):
+def test_without_openvino_torch_takes_over_and_says_so():
     code = "sys.modules['openvino'] = None; assert Completer('sbi', device='cpu')(depth).depth.all()"
-    assert "Running on plain torch" in run_python(code, tmp_path).stderr
+    assert "Running on plain torch" in run_python(code).stderr
 
 
 def test_the_cache_survives_damage_and_a_home_that_cannot_be_written(tmp_path, monkeypatch):

@@ -41,8 +41,8 @@ def _make_room_for_frames() -> None:
     """Applies our Fast DDS profile to this process, unless the user has one."""
     old_name, new_name = "FASTRTPS_DEFAULT_PROFILES_FILE", "FASTDDS_DEFAULT_PROFILES_FILE"
     if not {old_name, new_name, "FASTDDS_BUILTIN_TRANSPORTS"} & os.environ.keys():
-        name = old_name if os.environ.get("ROS_DISTRO") in ("humble", "iron", "jazzy") else new_name
-        os.environ[name] = str(Path(__file__).with_name("fastdds.xml"))
+        is_kilted_or_later = hasattr(rclpy, "InitContextManager")  # the pip builds set no ROS_DISTRO
+        os.environ[new_name if is_kilted_or_later else old_name] = str(Path(__file__).with_name("fastdds.xml"))
 
 
 def spin_until(node: Node, done: Callable[[], bool]) -> None:
