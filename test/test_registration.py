@@ -1,11 +1,12 @@
+from contextlib import suppress
 from dataclasses import replace
 
 import cv2
 import numpy as np
 import pytest
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
-from samples import image, pinhole, read_bag, transforms, write_bag
+from samples import image, pinhole, points_of, read_bag, transforms, write_bag
 
 from dcnlar_ros import InputError
 from dcnlar_ros.camera.depth import distances
@@ -15,7 +16,7 @@ from dcnlar_ros.camera.registration import seen_from
 from dcnlar_ros.camera.topics import Camera, is_rectified
 from dcnlar_ros.camera.transforms import grown, look_up, parse_transform
 from dcnlar_ros.evaluation.sampling import runs
-from dcnlar_ros.pipeline import Intake, decode
+from dcnlar_ros.pipeline import Intake, Output, decode
 from dcnlar_ros.recordings.opening import open_recording
 from dcnlar_ros.settings import Settings
 
@@ -79,6 +80,22 @@ def test_colour_that_cannot_be_lined_up_never_guides(change, why):
     frame = frame_of(unaligned(**change))
     assert frame.rgb is None
     assert why in frame.why_no_colour
+
+
+WILD = st.sampled_from([0, -1, 1e-300, 1e-9, 0.3, 200, 900, 1e9, 1e300, np.inf, np.nan])
+
+
+@pytest.mark.filterwarnings("ignore::RuntimeWarning")
+@settings(max_examples=100)
+@given(st.sampled_from(["info", "colour_info"]), st.sampled_from([0, 2, 4, 5]), WILD, WILD, WILD)
+def test_no_calibration_however_wrong_costs_the_depth_or_spoils_a_cloud(stream, place, value, distortion, shift):
+    messages = unaligned(transforms=transforms(("depth", "colour", (shift, 0, 0, 0, 0, 0, 1))))
+    messages[stream].k[place], messages[stream].d[0] = value, distortion
+    frame = frame_of(messages)
+    assert (frame.rgb is None) == bool(frame.why_no_colour)
+    with suppress(InputError):
+        points = points_of(Output.passed_through(frame, "").message("points"))
+        assert np.isfinite(points).all()
 
 
 def test_a_bag_is_registered_from_its_own_tf_static_even_if_that_comes_last(dcnlar, tmp_path):

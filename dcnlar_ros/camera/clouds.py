@@ -26,7 +26,8 @@ def nearest_points(depth: np.ndarray, unit: float, lens: Lens, cell: int) -> np.
     rows, columns = np.ogrid[: len(keys), : keys.shape[1]]
     pixels = ((cell * rows + (keys >> 4 & 15)) * width + cell * columns + (keys & 15))[keys < 0xFFFFFF00]
     z = readings.take(pixels) * np.float32(unit)
-    x, y = (z * ray.take(pixels) for ray in lens.rays())
+    with np.errstate(all="ignore"):
+        x, y = (z * ray.take(pixels) for ray in lens.rays())
+        usable = np.isfinite(x + y + z) & (z > 0)
     points = np.stack([x, y, z], 1)
-    usable = np.isfinite(x + y) & (z > 0)
     return points if usable.all() else points[usable]

@@ -30,7 +30,7 @@ def register(
     x, y, z = seen_from(transform, cells, nearest_fill(metres) * np.float32(unit))  # holes take a rough fill
 
     # Sampling straight from much finer colour would alias.
-    shrink = 2 ** max(int(math.log2(colour_lens.fx / cells.fx / 1.5)), 0) if min(rgb.shape[:2]) > 64 else 1
+    shrink = 2 ** int(math.log2(np.clip(colour_lens.fx / cells.fx / 1.5, 1, min(rgb.shape[:2]))))
     if shrink > 1:
         rgb = cv2.resize(rgb, None, fx=1 / shrink, fy=1 / shrink, interpolation=cv2.INTER_AREA)
         colour_lens = colour_lens.resized(rgb.shape[0], rgb.shape[1], 1 / shrink)

@@ -49,7 +49,7 @@ class Runner:
         return self._own.programs(shape, dtype, is_early or self._seen[shape] > _FRAMES_OF_A_STREAM)
 
     def forget_other_sizes(self, shape: tuple[int, ...]) -> None:
-        """A compiled program holds some 70 MB."""
+        """A compiled program holds some 50 MB."""
         if getattr(self._own, "shape", None) != shape:
             self._own.programs, self._own.shape = lru_cache(_SIZES_KEPT)(self._build), shape
 
