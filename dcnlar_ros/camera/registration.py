@@ -65,7 +65,7 @@ def seen_from(transform: np.ndarray, lens: Lens, metres: np.ndarray) -> tuple[np
 def _in_view(x: np.ndarray, y: np.ndarray, lens: Lens) -> np.ndarray:
     """Far outside the view a distortion model folds back, and would put such rays inside the image."""
     rays = lens.resized(math.ceil(lens.height / 8), math.ceil(lens.width / 8), 1 / 8).rays()
-    widest = np.nanmax(rays[0] ** 2 + rays[1] ** 2, initial=0)
+    widest = np.fmax.reduce(rays[0] ** 2 + rays[1] ** 2, axis=None, initial=0)
     return x * x + y * y < min(1.1 * widest + 0.01, 9)
 
 
