@@ -1,5 +1,6 @@
 """The one model definition on each runtime that we have tried."""
 
+import os
 import tempfile
 import time
 from collections.abc import Callable
@@ -48,6 +49,7 @@ RUNTIMES = {
 
 def compare(frames: list[Frame]) -> None:
     """One after another, since the idle threads of some would slow the next."""
+    torch.set_num_threads(os.cpu_count())  # a Pipeline may have lowered it
     inputs, rows = [(frame.depth.astype(np.float32), frame.rgb) for frame in frames] * 3, []
     for name, build in RUNTIMES.items():
         started = time.perf_counter()

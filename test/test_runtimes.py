@@ -77,7 +77,6 @@ def test_the_cache_survives_damage_and_a_home_that_cannot_be_written(tmp_path, m
     assert cached("key", lambda: b"fresh") == b"fresh"
 
 
-@pytest.mark.skipif(torch.__version__ < "2.3", reason="an older torch has no half precision on the CPU")
 @pytest.mark.parametrize("name", ["dcnlar", "sbi"])
 def test_the_gpus_program_on_cpu_tensors_keeps_readings_and_runs_on_when_capture_fails(name, caplog):
     depth, rgb = stereo_frame(120, 160)
@@ -87,7 +86,7 @@ def test_the_gpus_program_on_cpu_tensors_keeps_readings_and_runs_on_when_capture
     dense, _ = program(depth, *[rgb, np.ones(depth.shape, "u1")][: 2 * (name == "dcnlar")])
     np.testing.assert_array_equal(dense[depth > 0], depth[depth > 0])
     error = np.abs(dense / Completer(name, device="cpu")(depth, rgb).depth - 1)[depth == 0]
-    assert np.percentile(error, 98) < 5e-3  # the rest may have snapped to the other side of an edge
+    assert error.mean() < 5e-3
 
 
 @pytest.mark.cuda
@@ -99,7 +98,7 @@ def test_the_cuda_graph_agrees_with_the_cpu_frame_after_frame(completer, dtype, 
     for seed, size in enumerate([(480, 640), (480, 640), (479, 847)]):
         depth, rgb = stereo_frame(*size, seed)
         depth = depth.astype(dtype)
-        assert_agree(on_gpu(depth, rgb), completer(depth, rgb), depth, 2e-3)
+        assert_agree(on_gpu(depth, rgb), completer(depth, rgb), depth, 1e-2)
     assert "No CUDA graph" not in caplog.text
 
 

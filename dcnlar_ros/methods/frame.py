@@ -18,7 +18,7 @@ SUREST_ESTIMATE = 254 / 255  # only a reading is certain, even after rounding to
 
 class FrameModel(nn.Module):
     def __init__(self, method: Method, stride: int, half: bool = False) -> None:
-        """`half` is for the network alone: half precision cannot hold 2049 mm."""
+        """`half` is for the network alone: it cannot hold 2049 mm. It is bfloat16, since features overflow float16."""
         super().__init__()
         self.method, self.stride, self._half = method.eval(), stride, half
 
@@ -42,7 +42,7 @@ class FrameModel(nn.Module):
             colour = guide(grid.reduce_colour(rgb, stride), has_colour[None, None].float())
         evidence = gather_evidence(grid.reduce_depth(readings[None, None], stride))
         # A CUDA graph must not replay a cast that was cached outside it.
-        with torch.autocast(readings.device.type, torch.float16, cache_enabled=False) if self._half else nullcontext():
+        with torch.autocast(readings.device.type, torch.bfloat16, cache_enabled=False) if self._half else nullcontext():
             x, certainty = self.method(evidence, colour)
         estimate = (x + evidence.centre).clamp(-80, 80).exp()
         steps, is_unsupported = grid.Steps.of(estimate), unsupported(evidence.measured)

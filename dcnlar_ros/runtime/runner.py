@@ -55,7 +55,8 @@ class Runner:
 
     def _build(self, shape: tuple[int, ...], dtype: np.dtype, worth_compiling: bool) -> Program:
         on_gpu, compiles = self._device.type == "cuda", self._compiles and worth_compiling
-        model = FrameModel(self.method, self.stride(shape), half=on_gpu and self._compiles)
+        has_bfloat16 = on_gpu and torch.cuda.get_device_capability() >= (8, 0)
+        model = FrameModel(self.method, self.stride(shape), half=has_bfloat16 and self._compiles)
         if compiles and not on_gpu and self.method.preset == "lite":  # tracing a paper preset takes minutes
             try:
                 from dcnlar_ros.runtime.openvino_program import OpenVINOProgram
