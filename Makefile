@@ -1,15 +1,19 @@
 PYTHON ?= python3
 BIN := .venv/bin
 INSTALL := $(BIN)/python -m pip install --quiet --constraint .venv/keep.txt
+# ROS's own pytest plugins do not load under a current pytest.
+PYTEST := PYTEST_DISABLE_PLUGIN_AUTOLOAD=1 $(BIN)/python -m pytest
+ROS_TESTS := $(wildcard test/test_node*.py) test/test_launch.py
 
 .PHONY: demo test lint venv
 
 demo: venv
 	$(BIN)/dcnlar demo
 
-# ROS's own pytest plugins do not load under a current pytest.
+# Two runs, because pyrealsense2 holds a Fast DDS of its own, and a process with both crashes as it exits.
 test: .venv/test.done
-	PYTEST_DISABLE_PLUGIN_AUTOLOAD=1 $(BIN)/python -m pytest
+	$(PYTEST) $(filter-out $(ROS_TESTS),$(wildcard test/test_*.py))
+	$(PYTEST) $(ROS_TESTS)
 
 lint: .venv/lint.done
 	$(BIN)/ruff check .

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import gc
 import os
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -26,7 +27,9 @@ def process_group(device: torch.device) -> Iterator[None]:
     dist.init_process_group("nccl" if device.type == "cuda" else "gloo", timeout=timedelta(hours=2))
     try:
         yield
+        dist.barrier()
     finally:
+        gc.collect()  # while a model holds on to the group, its threads outlive Python and abort the process
         dist.destroy_process_group()
 
 
@@ -50,7 +53,7 @@ def distribute(module: nn.Module) -> nn.Module:
     for layer in module.modules():
         if type(layer) is nn.BatchNorm2d:
             layer.__class__ = _SharedBatchNorm
-    return nn.parallel.DistributedDataParallel(module, broadcast_buffers=False, find_unused_parameters=True)
+    return nn.parallel.DistributedDataParallel(module, find_unused_parameters=True)
 
 
 class _Sum(torch.autograd.Function):
