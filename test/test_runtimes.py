@@ -51,7 +51,12 @@ def test_openvino_agrees_with_torch(completer, size, caplog):
 def run_python(code):
     frame = "import sys, numpy; from dcnlar_ros import Completer; depth = numpy.tri(480, 640, dtype='f4')\n"
     return subprocess.run(
-        [sys.executable, "-c", frame + code], check=True, capture_output=True, text=True, cwd=Path(__file__).parents[1]
+        [sys.executable, "-c", frame + code],
+        check=True,
+        timeout=120,
+        capture_output=True,
+        text=True,
+        cwd=Path(__file__).parents[1],
     )
 
 
@@ -61,6 +66,14 @@ def test_openvinos_telemetry_is_never_loaded(tmp_path, monkeypatch):
     loaded = run_python("Completer('sbi', device='cpu')(depth); print(*sys.modules)").stdout.split()
     assert "openvino" in loaded
     assert not [name for name in loaded if "telemetry" in name and "openvino" in name]
+
+
+def test_threads_that_share_a_completer_can_all_start_at_once():
+    code = """
+from concurrent.futures import ThreadPoolExecutor
+print(len({each.depth.tobytes() for each in ThreadPoolExecutor(4).map(Completer('sbi', device='cpu'), [depth] * 8)}))
+"""
+    assert run_python(code).stdout.strip() == "1"
 
 
 def test_without_openvino_torch_takes_over_and_says_so():

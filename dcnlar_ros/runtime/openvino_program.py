@@ -45,7 +45,9 @@ class OpenVINOProgram:
 
         with _COMPILING:
             compiled = cached(_fingerprint(model, shape), compile_model)
-        self._request = _CORE.import_model(compiled, "CPU", settings).create_infer_request()
+            self._request = _CORE.import_model(compiled, "CPU", settings).create_infer_request()
+            # Under the lock, because OpenVINO deadlocks if two threads make the process's first call at once.
+            self(*(each.numpy() for each in model.blank_inputs(shape)))
 
     def __call__(self, depth: np.ndarray, *guides: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         outputs = self._request.infer([distances(depth), *guides], share_inputs=True, share_outputs=True)
