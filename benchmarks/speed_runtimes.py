@@ -1,6 +1,8 @@
 """The one model definition on each runtime that we have tried."""
 
+import os
 import tempfile
+import time
 from collections.abc import Callable
 from pathlib import Path
 
@@ -33,10 +35,7 @@ def onnx_runtime() -> Callable:
 
     with tempfile.TemporaryDirectory() as folder:
         dcnlar(["export", "-o", str(Path(folder, "model.onnx"))])
-        options = onnxruntime.SessionOptions()
-        options.intra_op_num_threads = torch.get_num_threads()
-        options.add_session_config_entry("session.intra_op.allow_spinning", "0")  # a robot needs its idle cores
-        session = onnxruntime.InferenceSession(Path(folder, "model.onnx"), options)
+        session = onnxruntime.InferenceSession(Path(folder, "model.onnx"))
     return lambda depth, rgb: session.run(None, {"depth": depth, "rgb": rgb})
 
 
@@ -50,12 +49,16 @@ RUNTIMES = {
 
 def compare(frames: list[Frame]) -> None:
     """One after another, since the idle threads of some would slow the next."""
-    inputs = [(frame.depth.astype(np.float32), frame.rgb) for frame in frames] * 3
-    rows = {name: [] for name in RUNTIMES}
-    for threads in (1, 2):
-        torch.set_num_threads(threads)
-        for name, build in RUNTIMES.items():
-            rows[name].append(np.median(interleaved({name: build()}, inputs)[name][0]))
-    print_heading("DC-NLAR on float depth at 640x480, with its confidence", "Runtime", "One thread, ms", "Two")
-    for name, row in rows.items():
-        print_row(name, *row)
+    torch.set_num_threads(os.cpu_count())  # a Pipeline may have lowered it
+    inputs, rows = [(frame.depth.astype(np.float32), frame.rgb) for frame in frames] * 3, []
+    for name, build in RUNTIMES.items():
+        started = time.perf_counter()
+        run = build()
+        run(*inputs[0])
+        setup = time.perf_counter() - started
+        rows.append((name, *np.median(interleaved({name: run}, inputs)[name], axis=1), setup))
+    print_heading(
+        "DC-NLAR on float depth at 640x480, with its confidence", "Runtime", "Median ms", "CPU ms", "Set-up, s"
+    )
+    for row in rows:
+        print_row(*row)
