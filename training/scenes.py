@@ -12,6 +12,7 @@ import cv2
 import numpy as np
 import torch
 
+from dcnlar_ros.evaluation.metrics import is_right
 from dcnlar_ros.methods.grid import grid_stride, reduce_colour, reduce_depth
 from dcnlar_ros.synthetic.render import View
 from dcnlar_ros.synthetic.scenes import random_scene
@@ -29,6 +30,7 @@ class GridScene(NamedTuple):
     truth: np.ndarray  # uint16 millimetres, at one pixel of the cell: a hole, if it has any
     matched: np.ndarray  # uint16 millimetres, as the stereo camera measured it
     holes: np.ndarray  # the share of the cell's pixels that have no reading
+    outliers: np.ndarray  # the share of the cell's readings that are wrong
     solid: np.ndarray
 
 
@@ -67,7 +69,7 @@ def _render(path: Path, frames: Sequence[Frame]) -> None:
         split = image.reshape(height // stride, stride, width // stride, stride)
         return split.swapaxes(1, 2).reshape(height // stride, width // stride, -1)
 
-    holes = cells(matched == 0)
+    holes, wrong = cells(matched == 0), cells((matched > 0) & ~is_right(matched, view.depth))
     chosen = (holes + np.linspace(0.5, 0, stride**2)).argmax(-1)[..., None]
     colour = reduce_colour(torch.from_numpy(view.rgb), stride)[0]
     scene = GridScene(
@@ -75,6 +77,7 @@ def _render(path: Path, frames: Sequence[Frame]) -> None:
         truth=_millimetres(np.take_along_axis(cells(view.depth), chosen, -1)[..., 0]),
         matched=_millimetres(reduce_depth(torch.from_numpy(matched)[None], stride)[0].numpy()),
         holes=holes.mean(-1).astype(np.float16),
+        outliers=(wrong.sum(-1) / (~holes).sum(-1).clip(min=1)).astype(np.float16),
         solid=np.take_along_axis(cells(view.solid), chosen, -1)[..., 0],
     )
     unfinished = path.with_suffix(".part.npz")

@@ -48,6 +48,9 @@ def random_scene(rng: Generator, height: int = 480, width: int = 640, photos: Se
     if rng.random() < 0.5:  # real rooms have few colours, so many edges hardly show
         common, share = _material(rng).colour, rng.uniform(0.4, 0.9)
         solids = [_tinted(each, common, share) for each in solids]
+    if rng.random() < 0.4:  # a matcher finds nothing to hold on to there, and guesses
+        blank = {id(each.material) for each in solids if rng.random() < (0.8 if each is solids[0] else 0.3)}
+        solids = [_blank(each) if id(each.material) in blank else each for each in solids]
     light = rng.normal([0, -1, -0.5], 0.6)
     return Scene(solids, random_atlas(rng, photos), light / np.linalg.norm(light), camera)
 
@@ -81,6 +84,10 @@ def _material(rng: Generator) -> Material:
 def _tinted(solid: Solid, colour: np.ndarray, share: float) -> Solid:
     mixed = share * colour + (1 - share) * solid.material.colour
     return replace(solid, material=replace(solid.material, colour=mixed))
+
+
+def _blank(solid: Solid) -> Solid:
+    return replace(solid, material=replace(solid.material, contrast=0.004, grain=solid.material.grain / 12))
 
 
 def _things(rng: Generator, top: float, half_x: float, half_z: float, most: int) -> Iterator[Solid]:
