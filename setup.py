@@ -18,7 +18,7 @@ setup(
     license="Apache-2.0",
     python_requires=">=3.10",
     packages=find_packages(include=[NAME, f"{NAME}.*"]),
-    package_data={NAME: ["py.typed", "methods/shipped/*.safetensors", "evaluation/report.html", "node/fastdds.xml"]},
+    package_data={NAME: ["py.typed", "models/shipped/*.safetensors", "evaluation/report.html", "node/fastdds.xml"]},
     data_files=[
         ("share/ament_index/resource_index/packages", [f"resource/{NAME}"]),
         (f"share/{NAME}", ["package.xml"]),

@@ -11,11 +11,11 @@ import numpy as np
 from benchmarks import shapes
 from benchmarks.streams import print_heading, print_row
 from dcnlar_ros import Completer
-from dcnlar_ros.camera.depth import nearest_fill
-from dcnlar_ros.camera.topics import Camera
+from dcnlar_ros.depth import nearest_fill
 from dcnlar_ros.evaluation import baselines
 from dcnlar_ros.evaluation.evaluate import evaluate
 from dcnlar_ros.evaluation.metrics import errors, is_right
+from dcnlar_ros.messages.topics import Camera
 from dcnlar_ros.recordings.folder import Folder
 from dcnlar_ros.settings import Settings
 from training.data import VALIDATION_SCENES, read_frames

@@ -10,7 +10,7 @@ from PIL import Image, ImageDraw, ImageFont
 
 from benchmarks.inpainting_tools import fsim, total_variation
 from dcnlar_ros import Completer
-from dcnlar_ros.camera.depth import nearest_fill
+from dcnlar_ros.depth import nearest_fill
 from dcnlar_ros.synthetic.render import render
 from dcnlar_ros.synthetic.scenes import random_scene
 from training.data import VALIDATION_SCENES

@@ -5,7 +5,7 @@ import warnings
 import cv2
 import numpy as np
 
-from dcnlar_ros.camera.depth import nearest_fill
+from dcnlar_ros.depth import nearest_fill
 
 with warnings.catch_warnings():
     warnings.simplefilter("ignore")  # it recommends an optional FFT library

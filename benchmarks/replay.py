@@ -12,7 +12,7 @@ from pathlib import Path
 from rosbags.rosbag2 import StoragePlugin
 
 from benchmarks.streams import write_bag
-from dcnlar_ros.camera.messages import SECOND, Entry, Header, stamp_of
+from dcnlar_ros.messages.types import SECOND, Entry, Header, stamp_of
 from dcnlar_ros.pipeline import Intake, Pipeline, decode
 from dcnlar_ros.recordings.folder import Folder
 from dcnlar_ros.settings import Settings

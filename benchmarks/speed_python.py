@@ -9,7 +9,7 @@ import numpy as np
 
 from benchmarks.streams import CAMERA, D435_TRANSFORM, SIZES, print_heading, print_row, resized, stream
 from dcnlar_ros import Completer
-from dcnlar_ros.camera.depth import distances, merge
+from dcnlar_ros.depth import distances, merge
 from dcnlar_ros.evaluation import baselines
 from dcnlar_ros.pipeline import OUTPUTS, Intake, Pipeline, decode
 from dcnlar_ros.settings import Settings

@@ -14,8 +14,8 @@ from benchmarks.streams import print_heading, print_row
 from dcnlar_ros import Completer
 from dcnlar_ros.cli.__main__ import main as dcnlar
 from dcnlar_ros.cli.export import WholeFrame
-from dcnlar_ros.methods.frame import FrameModel
-from dcnlar_ros.methods.weights import load_weights
+from dcnlar_ros.models.frame import FrameModel
+from dcnlar_ros.models.weights import load_weights
 from training.data import Frame
 
 

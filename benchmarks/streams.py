@@ -8,8 +8,8 @@ import numpy as np
 from rosbags.rosbag2 import StoragePlugin, Writer
 from rosbags.typesys import Stores, get_typestore
 
-from dcnlar_ros.camera.messages import CAMERA_INFO, IMAGE, SECOND, CameraInfo, Entry, Header, Image
-from dcnlar_ros.camera.topics import Camera
+from dcnlar_ros.messages.topics import Camera
+from dcnlar_ros.messages.types import CAMERA_INFO, IMAGE, SECOND, CameraInfo, Entry, Header, Image
 from training.data import Frame
 
 Size = tuple[int, int]

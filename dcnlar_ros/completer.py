@@ -12,10 +12,11 @@ import cv2
 import numpy as np
 import torch
 
-from dcnlar_ros.camera.depth import MILLIMETRE, check_size, distances, is_hole, without
+from dcnlar_ros.depth import MILLIMETRE, check_size, distances, is_hole, unit_of, without
 from dcnlar_ros.errors import InputError
-from dcnlar_ros.methods.method import Method
-from dcnlar_ros.methods.weights import METHODS, load_weights
+from dcnlar_ros.models.method import Method
+from dcnlar_ros.models.weights import METHODS, load_weights
+from dcnlar_ros.observation import Observation
 from dcnlar_ros.runtime.device import choose_device
 from dcnlar_ros.runtime.runner import RUNTIMES, Runner
 
@@ -35,10 +36,9 @@ class Result:
     _stride: int = 1
 
     @classmethod
-    def unfilled(cls, depth: np.ndarray, depth_scale: float) -> Result:
+    def unfilled(cls, depth: np.ndarray, unit: float) -> Result:
         holes = is_hole(depth)
-        scale = depth_scale if depth.dtype.kind == "u" else 1.0
-        return cls(without(depth, holes), np.zeros_like(holes), None, scale, TRUST_THRESHOLD)
+        return cls(without(depth, holes), np.zeros_like(holes), None, unit, TRUST_THRESHOLD)
 
     @cached_property
     def confidence(self) -> np.ndarray:
@@ -123,21 +123,30 @@ class Completer:
         has_colour: np.ndarray | None = None,
     ) -> Result:
         """`depth` is HxW, uint16 or float metres. `rgb` is HxWx3 uint8, aligned with it, and real at `has_colour`."""
-        depth, method = _checked_depth(depth), self.method
+        depth = _checked_depth(depth)
+        scale = self.depth_scale if depth_scale is None else _checked_scale(depth_scale)
+        return self.complete(Observation(depth, unit_of(depth, scale), rgb, has_colour))
+
+    def configured(self, method: str, trust_threshold: float) -> Completer:
+        """A twin with other choices, which shares the loaded and compiled networks."""
+        twin = copy.copy(self)
+        twin.method, twin.trust_threshold = method, trust_threshold
+        return twin
+
+    def complete(self, observation: Observation) -> Result:
+        depth, rgb, has_colour, method = observation.depth, observation.rgb, observation.has_colour, self.method
         method = method if method != "auto" else "sbi" if rgb is None else "dcnlar"
         runner = self._runners[method]
         stride = runner.stride(depth.shape)
         guides = _guides(rgb, has_colour, depth, stride) if runner.method.uses_colour else ()
-        scale = self.depth_scale if depth_scale is None else _checked_scale(depth_scale)
         # A sample nearly always settles it.
         if all(np.count_nonzero(distances(depth[::step, ::step])) < MIN_READINGS for step in (16, 1)):
-            return Result.unfilled(depth, scale)
+            return Result.unfilled(depth, observation.unit)
 
         native = np.ascontiguousarray(depth, depth.dtype.newbyteorder("="))
         dense, chances = runner.program(native.shape, native.dtype)(native, *guides)
-        scale = scale if depth.dtype.kind == "u" else 1.0
         dense = dense.astype(depth.dtype, copy=False)
-        return Result(dense, is_hole(native), method, scale, self.trust_threshold, chances, stride)
+        return Result(dense, is_hole(native), method, observation.unit, self.trust_threshold, chances, stride)
 
 
 def _checked_scale(depth_scale: float) -> float:

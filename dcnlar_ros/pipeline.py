@@ -10,11 +10,16 @@ import cv2
 import numpy as np
 import torch
 
-from dcnlar_ros.camera.calibration import Calibration
-from dcnlar_ros.camera.clouds import nearest_points
-from dcnlar_ros.camera.compressed import LossyDepthError, is_lossy
-from dcnlar_ros.camera.encodings import check_readable, decode_colour, decode_depth, encoding_of
-from dcnlar_ros.camera.messages import (
+from dcnlar_ros.completer import MIN_READINGS, Completer, Result
+from dcnlar_ros.errors import InputError
+from dcnlar_ros.geometry.clouds import nearest_points
+from dcnlar_ros.geometry.transforms import grown, parse_transform
+from dcnlar_ros.messages.calibration import Calibration
+from dcnlar_ros.messages.compressed import LossyDepthError, is_lossy
+from dcnlar_ros.messages.encodings import check_readable, decode_colour, decode_depth, encoding_of
+from dcnlar_ros.messages.pairing import Pair, Pairer, Pairing
+from dcnlar_ros.messages.topics import Camera
+from dcnlar_ros.messages.types import (
     CAMERA_INFO,
     IMAGE,
     POINT_CLOUD,
@@ -26,12 +31,7 @@ from dcnlar_ros.camera.messages import (
     PointCloud,
     stamp_of,
 )
-from dcnlar_ros.camera.pairing import Pair, Pairer, Pairing
-from dcnlar_ros.camera.topics import Camera
-from dcnlar_ros.camera.transforms import grown, parse_transform
-from dcnlar_ros.completer import MIN_READINGS, Completer, Result
-from dcnlar_ros.errors import InputError
-from dcnlar_ros.methods.grid import grid_stride
+from dcnlar_ros.models.grid import grid_stride
 from dcnlar_ros.preview import side_by_side
 from dcnlar_ros.settings import Settings
 
@@ -59,7 +59,7 @@ class Output:
 
     @classmethod
     def passed_through(cls, frame: Frame, fault: str) -> Output:
-        return cls(frame, Result.unfilled(frame.depth, frame.calibration.depth_scale), fault)
+        return cls(frame, Result.unfilled(frame.depth, frame.calibration.unit(frame.depth)), fault)
 
     @property
     def notice(self) -> str:

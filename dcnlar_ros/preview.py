@@ -5,7 +5,7 @@ from __future__ import annotations
 import cv2
 import numpy as np
 
-from dcnlar_ros.camera.depth import distances
+from dcnlar_ros.depth import distances
 
 PANEL_WIDTH = 640  # at most
 

@@ -10,10 +10,10 @@ from typing import Any
 import numpy as np
 import yaml
 
-from dcnlar_ros.camera.clouds import MAX_CELL
-from dcnlar_ros.camera.topics import DRIVERS
-from dcnlar_ros.camera.transforms import parse_transform
 from dcnlar_ros.errors import InputError
+from dcnlar_ros.geometry.clouds import MAX_CELL
+from dcnlar_ros.geometry.transforms import parse_transform
+from dcnlar_ros.messages.topics import DRIVERS
 
 NODE_NAME = "depth_completion"
 _TRUTHS = dict.fromkeys(["true", "yes", "on"], True) | dict.fromkeys(["false", "no", "off"], False)

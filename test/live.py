@@ -13,8 +13,8 @@ from diagnostic_msgs.msg import DiagnosticArray
 from rclpy.qos import QoSProfile, ReliabilityPolicy
 from samples import PERIOD, box_and_wall, image, kind_of
 
-from dcnlar_ros.camera.messages import SECOND, stamp_of
-from dcnlar_ros.camera.topics import REALSENSE
+from dcnlar_ros.messages.topics import REALSENSE
+from dcnlar_ros.messages.types import SECOND, stamp_of
 from dcnlar_ros.node.conversions import TYPES, to_ros
 from dcnlar_ros.node.session import ros_session
 from dcnlar_ros.pipeline import OUTPUTS

@@ -8,7 +8,8 @@ from rosbags import rosbag1, rosbag2
 from rosbags.highlevel import AnyReader
 from rosbags.typesys import Stores, get_types_from_msg, get_typestore
 
-from dcnlar_ros.camera.messages import (
+from dcnlar_ros.messages.topics import REALSENSE
+from dcnlar_ros.messages.types import (
     CAMERA_INFO,
     COMPRESSED_IMAGE,
     IMAGE,
@@ -18,7 +19,6 @@ from dcnlar_ros.camera.messages import (
     Header,
     Image,
 )
-from dcnlar_ros.camera.topics import REALSENSE
 
 PERIOD = SECOND // 30
 

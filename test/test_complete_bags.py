@@ -10,9 +10,9 @@ import yaml
 from samples import PERIOD, box_and_wall, camera_messages, compressed, encode, image, read_bag, write_bag
 
 from dcnlar_ros import Completer
-from dcnlar_ros.camera.encodings import decode_depth
-from dcnlar_ros.camera.messages import IMAGE, SECOND, stamp_of
-from dcnlar_ros.camera.topics import REALSENSE, Camera
+from dcnlar_ros.messages.encodings import decode_depth
+from dcnlar_ros.messages.topics import REALSENSE, Camera
+from dcnlar_ros.messages.types import IMAGE, SECOND, stamp_of
 from dcnlar_ros.pipeline import Pipeline
 from dcnlar_ros.recordings.opening import open_recording
 from dcnlar_ros.settings import Settings

@@ -5,7 +5,7 @@ import pytest
 from samples import box_and_wall, encode, read_image, write_folder
 
 from dcnlar_ros import Completer
-from dcnlar_ros.camera.messages import stamp_of
+from dcnlar_ros.messages.types import stamp_of
 from dcnlar_ros.recordings.folder import Folder
 
 DEPTH, RGB, _ = box_and_wall()

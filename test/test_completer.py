@@ -7,7 +7,7 @@ import torch
 from samples import box_and_wall
 
 from dcnlar_ros import Completer, InputError
-from dcnlar_ros.camera.depth import nearest_fill
+from dcnlar_ros.depth import nearest_fill
 from dcnlar_ros.runtime import device
 from dcnlar_ros.synthetic.scenes import random_scene
 from dcnlar_ros.synthetic.stereo import match_stereo

@@ -10,7 +10,7 @@ from hypothesis.extra.numpy import array_shapes, arrays
 from samples import box_and_wall, compressed, encode, image
 
 from dcnlar_ros import InputError
-from dcnlar_ros.camera.encodings import decode_colour, decode_depth
+from dcnlar_ros.messages.encodings import decode_colour, decode_depth
 
 DEPTH, RGB, _ = box_and_wall()
 

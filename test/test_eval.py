@@ -6,10 +6,10 @@ import numpy as np
 import pytest
 from samples import box_and_wall, camera_messages, write_bag, write_folder
 
-from dcnlar_ros.camera.topics import Camera
 from dcnlar_ros.evaluation import baselines
 from dcnlar_ros.evaluation.metrics import errors, flicker, in_mid_air
 from dcnlar_ros.evaluation.protocols import sparse_samples
+from dcnlar_ros.messages.topics import Camera
 
 SIZE = {"height": 180, "width": 240}
 

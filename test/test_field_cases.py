@@ -10,8 +10,8 @@ import yaml
 from samples import PERIOD, box_and_wall, compressed, encode, image, pinhole, points_of
 
 from dcnlar_ros import InputError
-from dcnlar_ros.camera.messages import SECOND, Entry, stamp_of
-from dcnlar_ros.camera.topics import REALSENSE, cameras_by_name
+from dcnlar_ros.messages.topics import REALSENSE, cameras_by_name
+from dcnlar_ros.messages.types import SECOND, Entry, stamp_of
 from dcnlar_ros.pipeline import Intake, Pipeline, decode
 from dcnlar_ros.settings import Settings
 

@@ -18,7 +18,7 @@ pytest.importorskip("colcon_ros", reason="needs colcon")
 from live import running
 
 from dcnlar_ros import Completer
-from dcnlar_ros.camera.encodings import decode_depth
+from dcnlar_ros.messages.encodings import decode_depth
 
 
 def test_the_launch_file_starts_the_built_node_with_its_arguments_and_respawns_it(tmp_path):

@@ -7,11 +7,11 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from dcnlar_ros import Completer
-from dcnlar_ros.methods import grid
-from dcnlar_ros.methods.dcnlar import DCNLAR
-from dcnlar_ros.methods.edges import snapped
-from dcnlar_ros.methods.evidence import gather_evidence
-from dcnlar_ros.methods.sbi import split_bregman
+from dcnlar_ros.models import grid
+from dcnlar_ros.models.dcnlar import DCNLAR
+from dcnlar_ros.models.edges import snapped
+from dcnlar_ros.models.evidence import gather_evidence
+from dcnlar_ros.models.sbi import split_bregman
 
 
 @given(st.integers(1, 8192), st.integers(1, 8192))

@@ -17,9 +17,9 @@ from live import DCNLAR, NODE, running
 from rclpy.qos import DurabilityPolicy, QoSProfile, qos_profile_sensor_data
 
 from dcnlar_ros import Completer
-from dcnlar_ros.camera.encodings import decode_depth
-from dcnlar_ros.camera.messages import SECOND, Header, stamp_of
-from dcnlar_ros.camera.topics import REALSENSE
+from dcnlar_ros.messages.encodings import decode_depth
+from dcnlar_ros.messages.topics import REALSENSE
+from dcnlar_ros.messages.types import SECOND, Header, stamp_of
 
 DEPTH, RGB, _ = box_and_wall()
 

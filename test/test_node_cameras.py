@@ -11,8 +11,8 @@ pytest.importorskip("rclpy", reason="needs ROS 2, or the `ros` extra")
 from live import NODE, running
 from rclpy.qos import DurabilityPolicy, QoSProfile, qos_profile_sensor_data, qos_profile_system_default
 
-from dcnlar_ros.camera.encodings import decode_depth
-from dcnlar_ros.camera.messages import TRANSFORMS
+from dcnlar_ros.messages.encodings import decode_depth
+from dcnlar_ros.messages.types import TRANSFORMS
 from dcnlar_ros.node.conversions import TYPES
 
 DEPTH, RGB, _ = box_and_wall()

@@ -16,9 +16,9 @@ from rcl_interfaces.srv import DescribeParameters, SetParameters
 from rclpy.parameter import Parameter
 from rosgraph_msgs.msg import Clock
 
-from dcnlar_ros.camera.encodings import decode_depth
-from dcnlar_ros.camera.messages import SECOND, Header
-from dcnlar_ros.camera.topics import REALSENSE
+from dcnlar_ros.messages.encodings import decode_depth
+from dcnlar_ros.messages.topics import REALSENSE
+from dcnlar_ros.messages.types import SECOND, Header
 
 DEPTH = box_and_wall()[0]
 

@@ -4,8 +4,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 from samples import image
 
-from dcnlar_ros.camera.messages import stamp_of
-from dcnlar_ros.camera.pairing import Pairer
+from dcnlar_ros.messages.pairing import Pairer
+from dcnlar_ros.messages.types import stamp_of
 
 
 def play(events):

@@ -3,8 +3,8 @@ import pytest
 from samples import box_and_wall, image
 
 from dcnlar_ros import InputError
-from dcnlar_ros.camera.pairing import Pair
-from dcnlar_ros.camera.topics import Camera, cameras_by_name, choose_camera
+from dcnlar_ros.messages.pairing import Pair
+from dcnlar_ros.messages.topics import Camera, cameras_by_name, choose_camera
 from dcnlar_ros.pipeline import Job, decode
 
 DEPTH, RGB, _ = box_and_wall()

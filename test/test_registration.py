@@ -9,13 +9,13 @@ from hypothesis import strategies as st
 from samples import image, pinhole, points_of, read_bag, transforms, write_bag
 
 from dcnlar_ros import InputError
-from dcnlar_ros.camera.depth import distances
-from dcnlar_ros.camera.lens import Lens
-from dcnlar_ros.camera.messages import SECOND, RegionOfInterest
-from dcnlar_ros.camera.registration import seen_from
-from dcnlar_ros.camera.topics import Camera, is_rectified
-from dcnlar_ros.camera.transforms import grown, look_up, parse_transform
+from dcnlar_ros.depth import distances
 from dcnlar_ros.evaluation.sampling import runs
+from dcnlar_ros.geometry.camera_model import CameraModel
+from dcnlar_ros.geometry.registration import seen_from
+from dcnlar_ros.geometry.transforms import grown, look_up, parse_transform
+from dcnlar_ros.messages.topics import Camera, is_rectified
+from dcnlar_ros.messages.types import SECOND, RegionOfInterest
 from dcnlar_ros.pipeline import Intake, Output, decode
 from dcnlar_ros.recordings.opening import open_recording
 from dcnlar_ros.settings import Settings
@@ -119,7 +119,7 @@ def test_the_viewer_bag_projects_as_librealsense_does(data, coefficients):
     known = frame.calibration
     metres = distances(frame.depth) * np.float32(known.depth_scale)
     infos = known.info, replace(known.colour_info, d=np.array(coefficients, float))
-    depth_lens, colour_lens = (Lens.of(info, (480, 640), False, "") for info in infos)
+    depth_lens, colour_lens = (CameraModel.of(info, (480, 640), False, "") for info in infos)
     transform = look_up(known.transforms, frame.header.frame_id, "Color_0")
     ours = np.dstack(colour_lens.project(*seen_from(transform, depth_lens, metres)[:2]))
 
@@ -143,7 +143,7 @@ def test_rays_project_back_onto_their_pixels_by_opencvs_models(model, seed):
     d = np.random.default_rng(seed).normal(0, [0.1, 0.03, 0.003, 0.003, 0.01, 0.1, 0.03, 0.01])
     d = d[: {"plumb_bob": 5, "rational_polynomial": 8, "equidistant": 4}[model]]
     info = replace(pinhole((48, 64), 60), distortion_model=model, d=d)
-    rays = np.dstack([*Lens.of(info, (48, 64), False, "").rays(), np.ones((48, 64))]).reshape(-1, 1, 3)
+    rays = np.dstack([*CameraModel.of(info, (48, 64), False, "").rays(), np.ones((48, 64))]).reshape(-1, 1, 3)
     project = cv2.fisheye.projectPoints if model == "equidistant" else cv2.projectPoints
     pixels = project(rays, np.zeros(3), np.zeros(3), info.k.reshape(3, 3), d)[0].reshape(48, 64, 2)
     np.testing.assert_allclose(pixels, np.dstack(np.indices((48, 64))[::-1]), atol=0.02)
@@ -152,7 +152,9 @@ def test_rays_project_back_onto_their_pixels_by_opencvs_models(model, seed):
 def test_a_lens_follows_binning_a_region_and_rectification():
     info = replace(pinhole((480, 640), 500), d=np.ones(5), roi=RegionOfInterest(100, 40, 200, 400), binning_x=2)
     info.p = info.p * 0.8
-    assert Lens.of(info, (100, 200), True, "") == Lens(100, 200, 200, 200, pytest.approx(77.55), pytest.approx(75.55))
+    assert CameraModel.of(info, (100, 200), True, "") == CameraModel(
+        100, 200, 200, 200, pytest.approx(77.55), pytest.approx(75.55)
+    )
     topics = ["/a/image_rect/compressed", "/rgb/color/rect/image", "/depth/image_rect_raw", "/rect/depth/image_raw"]
     assert list(map(is_rectified, topics)) == [True, True, False, False]
 

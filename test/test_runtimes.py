@@ -11,8 +11,8 @@ import torch
 from samples import box_and_wall
 
 from dcnlar_ros import Completer
-from dcnlar_ros.methods.frame import FrameModel
-from dcnlar_ros.methods.weights import load_weights
+from dcnlar_ros.models.frame import FrameModel
+from dcnlar_ros.models.weights import load_weights
 from dcnlar_ros.runtime.cache import cached
 from dcnlar_ros.runtime.torch_program import TorchProgram
 from dcnlar_ros.synthetic.scenes import random_scene

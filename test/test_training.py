@@ -12,7 +12,7 @@ import torch
 from samples import camera_messages, encode, write_bag
 
 from dcnlar_ros import Completer, InputError
-from dcnlar_ros.methods.weights import build_method, load_weights, save_weights
+from dcnlar_ros.models.weights import build_method, load_weights, save_weights
 from dcnlar_ros.synthetic.render import render
 from dcnlar_ros.synthetic.scenes import random_scene
 
@@ -161,8 +161,8 @@ def test_the_paper_preset_learns_from_each_official_format(root, tmp_path):
 GRADIENTS = """
 import sys, torch
 from pathlib import Path
-from dcnlar_ros.methods import dcnlar_paper
-from dcnlar_ros.methods.weights import build_method
+from dcnlar_ros.models import dcnlar_paper
+from dcnlar_ros.models.weights import build_method
 from training import parallel, train
 dcnlar_paper.UNET_WIDTHS = (8, 16)
 recipe, cpu = train.load_recipe(sys.argv[1]), torch.device("cpu")

@@ -5,8 +5,8 @@ from safetensors.torch import load_file, save_file
 from samples import box_and_wall
 
 from dcnlar_ros import Completer, InputError
-from dcnlar_ros.methods.sbi import SBI
-from dcnlar_ros.methods.weights import SHIPPED, load_weights, save_weights
+from dcnlar_ros.models.sbi import SBI
+from dcnlar_ros.models.weights import SHIPPED, load_weights, save_weights
 
 LITE = SHIPPED["dcnlar-lite"]
 

@@ -7,12 +7,12 @@ from pathlib import Path
 
 import numpy as np
 
-from dcnlar_ros.camera.depth import distances, nearest_fill
 from dcnlar_ros.completer import MIN_READINGS
+from dcnlar_ros.depth import distances, nearest_fill
 from dcnlar_ros.errors import InputError
 from dcnlar_ros.evaluation.sampling import frame_limit, runs
 from dcnlar_ros.evaluation.tally import Tally, distance_bands
-from dcnlar_ros.methods.method import Method
+from dcnlar_ros.models.method import Method
 from dcnlar_ros.pipeline import decode
 from dcnlar_ros.recordings.opening import open_recording
 from dcnlar_ros.settings import Settings

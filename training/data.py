@@ -8,9 +8,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from dcnlar_ros.camera.compressed import read_colour, read_depth
-from dcnlar_ros.camera.depth import distances
+from dcnlar_ros.depth import distances
 from dcnlar_ros.errors import InputError
+from dcnlar_ros.messages.compressed import read_colour, read_depth
 
 # Scenes of sensors/ that validate. Neither they nor SUN's, which are scored, lend training a mask.
 VALIDATION_SCENES = ("lingbot", "sr300")

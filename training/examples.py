@@ -12,7 +12,7 @@ from numpy.random import Generator
 from torch import Tensor
 
 from dcnlar_ros.errors import InputError
-from dcnlar_ros.methods.grid import grid_stride, reduce_depth
+from dcnlar_ros.models.grid import grid_stride, reduce_depth
 from dcnlar_ros.synthetic.faults import ragged_edges, sense, shadows, stray_readings, with_cables, with_patches
 from dcnlar_ros.synthetic.textures import pick, smooth_noise
 from training.augmentation import colour_coverage, recolour, shifted, warped, window

@@ -9,9 +9,9 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-from dcnlar_ros.methods.evidence import gather_evidence
-from dcnlar_ros.methods.method import TOLERANCE, Method, guide
-from dcnlar_ros.methods.sbi_paper import MAX_SIGMA, span_of
+from dcnlar_ros.models.evidence import gather_evidence
+from dcnlar_ros.models.method import TOLERANCE, Method, guide
+from dcnlar_ros.models.sbi_paper import MAX_SIGMA, span_of
 from training.examples import Batch
 
 CONFIDENCE_WEIGHT = 0.06

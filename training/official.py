@@ -12,9 +12,9 @@ import h5py
 import numpy as np
 from scipy.io import loadmat
 
-from dcnlar_ros.camera.compressed import read_colour, read_depth
-from dcnlar_ros.camera.depth import nearest_fill
+from dcnlar_ros.depth import nearest_fill
 from dcnlar_ros.errors import InputError
+from dcnlar_ros.messages.compressed import read_colour, read_depth
 from training.data import Corpus, Frame
 
 _VALIDATION_SHARE = 0.02

@@ -13,8 +13,8 @@ import torch
 from torch.utils.tensorboard import SummaryWriter
 
 from dcnlar_ros.errors import InputError
-from dcnlar_ros.methods.method import Method
-from dcnlar_ros.methods.weights import save_weights
+from dcnlar_ros.models.method import Method
+from dcnlar_ros.models.weights import save_weights
 from training.checkpoint import load_checkpoint, save_checkpoint
 from training.examples import Batch, Examples
 from training.losses import LOSSES, Objective

@@ -13,7 +13,7 @@ import numpy as np
 import torch
 
 from dcnlar_ros.evaluation.metrics import is_right
-from dcnlar_ros.methods.grid import grid_stride, reduce_colour, reduce_depth
+from dcnlar_ros.models.grid import grid_stride, reduce_colour, reduce_depth
 from dcnlar_ros.synthetic.render import View
 from dcnlar_ros.synthetic.scenes import random_scene
 from dcnlar_ros.synthetic.stereo import match_photo, match_stereo

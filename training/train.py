@@ -19,8 +19,8 @@ import torch
 
 from dcnlar_ros.cli.options import at_least
 from dcnlar_ros.errors import InputError
-from dcnlar_ros.methods.method import Method
-from dcnlar_ros.methods.weights import build_method, load_weights
+from dcnlar_ros.models.method import Method
+from dcnlar_ros.models.weights import build_method, load_weights
 from dcnlar_ros.runtime.device import DEVICES, choose_device
 from dcnlar_ros.settings import Settings, read_params_file
 from training import official

@@ -10,14 +10,14 @@ import torch
 from numpy.random import Generator
 from torch.nn import functional as F
 
-from dcnlar_ros.camera.depth import nearest_fill
 from dcnlar_ros.completer import TRUST_THRESHOLD, Completer
+from dcnlar_ros.depth import nearest_fill
 from dcnlar_ros.errors import InputError
 from dcnlar_ros.evaluation import protocols
 from dcnlar_ros.evaluation.metrics import errors, is_right
 from dcnlar_ros.evaluation.protocols import Trial
-from dcnlar_ros.methods.doubt import DOUBTFUL
-from dcnlar_ros.methods.method import Method
+from dcnlar_ros.models.doubt import DOUBTFUL
+from dcnlar_ros.models.method import Method
 from dcnlar_ros.synthetic.faults import sense
 from training.data import MEASURED_PART, WITHOUT_WHITE_BORDER, Corpus, Frame
 from training.recipe import Recipe, choose

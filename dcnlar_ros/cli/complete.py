@@ -9,11 +9,11 @@ from pathlib import Path
 
 import numpy as np
 
-from dcnlar_ros.camera.compressed import read_colour, read_depth
-from dcnlar_ros.camera.messages import Header
 from dcnlar_ros.cli.options import settings_from
 from dcnlar_ros.cli.replay import Replay
 from dcnlar_ros.errors import InputError
+from dcnlar_ros.messages.compressed import read_colour, read_depth
+from dcnlar_ros.messages.types import Header
 from dcnlar_ros.pipeline import IMAGES, Frame, Pipeline
 from dcnlar_ros.recordings.bag import Bag
 from dcnlar_ros.recordings.folder import IMAGE_SUFFIXES

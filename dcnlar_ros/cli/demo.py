@@ -12,12 +12,12 @@ from pathlib import Path
 import cv2
 import numpy as np
 
-from dcnlar_ros.camera.depth import nearest_fill
-from dcnlar_ros.camera.encodings import decode_depth
-from dcnlar_ros.camera.messages import SECOND, Entry, Header, Image
-from dcnlar_ros.camera.topics import REALSENSE
+from dcnlar_ros.depth import nearest_fill
 from dcnlar_ros.evaluation.metrics import errors
 from dcnlar_ros.evaluation.protocols import Trial, real_holes
+from dcnlar_ros.messages.encodings import decode_depth
+from dcnlar_ros.messages.topics import REALSENSE
+from dcnlar_ros.messages.types import SECOND, Entry, Header, Image
 from dcnlar_ros.preview import panels
 from dcnlar_ros.recordings.folder import TOPICS
 from dcnlar_ros.recordings.output import write_image

@@ -8,11 +8,11 @@ from importlib.util import find_spec
 import torch
 from torch import Tensor, nn
 
-from dcnlar_ros.camera.depth import check_size, distances, is_hole, merge
+from dcnlar_ros.depth import check_size, distances, is_hole, merge
 from dcnlar_ros.errors import InputError
-from dcnlar_ros.methods.frame import FrameModel
-from dcnlar_ros.methods.grid import grid_stride
-from dcnlar_ros.methods.weights import load_weights
+from dcnlar_ros.models.frame import FrameModel
+from dcnlar_ros.models.grid import grid_stride
+from dcnlar_ros.models.weights import load_weights
 from dcnlar_ros.recordings.output import new_output
 
 

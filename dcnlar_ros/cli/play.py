@@ -11,10 +11,10 @@ from contextlib import suppress
 
 import numpy as np
 
-from dcnlar_ros.camera.depth import BEYOND_RANGE, MILLIMETRE
-from dcnlar_ros.camera.encodings import decode_depth
-from dcnlar_ros.camera.messages import Entry, Image, Unreadable
+from dcnlar_ros.depth import BEYOND_RANGE, MILLIMETRE
 from dcnlar_ros.errors import InputError
+from dcnlar_ros.messages.encodings import decode_depth
+from dcnlar_ros.messages.types import Entry, Image, Unreadable
 from dcnlar_ros.recordings.folder import Folder
 from dcnlar_ros.recordings.opening import open_recording
 from dcnlar_ros.recordings.recording import Recording

@@ -12,8 +12,8 @@ from pathlib import Path
 
 from tqdm import tqdm
 
-from dcnlar_ros.camera.messages import Entry, stamp_of
 from dcnlar_ros.errors import InputError, gist
+from dcnlar_ros.messages.types import Entry, stamp_of
 from dcnlar_ros.pipeline import IMAGES, OUTPUTS, Intake, Output, Pipeline, decode
 from dcnlar_ros.recordings.bag import Bag
 from dcnlar_ros.recordings.bag_writer import bag_like

@@ -7,7 +7,7 @@ from collections.abc import Callable
 import cv2
 import numpy as np
 
-from dcnlar_ros.camera.depth import nearest_fill
+from dcnlar_ros.depth import nearest_fill
 
 Fill = Callable[[np.ndarray, np.ndarray | None], np.ndarray]
 SMOOTHER = "Fast global smoother"

@@ -13,16 +13,16 @@ import cv2
 import numpy as np
 from tqdm import tqdm
 
-from dcnlar_ros.camera.depth import distances
-from dcnlar_ros.camera.encodings import decode_depth
-from dcnlar_ros.camera.messages import SECOND, stamp_of
 from dcnlar_ros.completer import MIN_READINGS, Result
+from dcnlar_ros.depth import distances
 from dcnlar_ros.errors import InputError
 from dcnlar_ros.evaluation import baselines, protocols
 from dcnlar_ros.evaluation.gallery import Gallery
 from dcnlar_ros.evaluation.protocols import PROTOCOLS, Trial
 from dcnlar_ros.evaluation.sampling import frame_limit, runs
 from dcnlar_ros.evaluation.tally import Tally, distance_bands
+from dcnlar_ros.messages.encodings import decode_depth
+from dcnlar_ros.messages.types import SECOND, stamp_of
 from dcnlar_ros.pipeline import Frame, Pipeline, decode
 from dcnlar_ros.recordings.recording import Recording
 from dcnlar_ros.settings import Settings

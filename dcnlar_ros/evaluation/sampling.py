@@ -7,8 +7,8 @@ from itertools import chain, islice
 
 import numpy as np
 
-from dcnlar_ros.camera.messages import stamp_of
-from dcnlar_ros.camera.topics import Camera
+from dcnlar_ros.messages.topics import Camera
+from dcnlar_ros.messages.types import stamp_of
 from dcnlar_ros.pipeline import Intake, Job
 from dcnlar_ros.recordings.recording import Recording
 from dcnlar_ros.settings import Settings

@@ -8,8 +8,8 @@ from typing import Any
 import cv2
 import numpy as np
 
-from dcnlar_ros.camera.depth import nearest_fill
 from dcnlar_ros.completer import Result
+from dcnlar_ros.depth import nearest_fill
 from dcnlar_ros.evaluation.metrics import errors, flicker, in_mid_air, is_right
 from dcnlar_ros.evaluation.protocols import Trial
 

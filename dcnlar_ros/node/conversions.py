@@ -7,8 +7,8 @@ from contextlib import suppress
 from geometry_msgs.msg import TransformStamped
 from sensor_msgs import msg
 
-from dcnlar_ros.camera import messages
-from dcnlar_ros.camera.messages import Message
+from dcnlar_ros.messages import types as messages
+from dcnlar_ros.messages.types import Message
 
 TYPES = {
     messages.IMAGE: msg.Image,

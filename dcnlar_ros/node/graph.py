@@ -9,9 +9,9 @@ from rclpy.node import Node
 from rclpy.qos import DurabilityPolicy, ReliabilityPolicy
 from rclpy.topic_endpoint_info import TopicEndpointInfo
 
-from dcnlar_ros.camera.messages import CAMERA_INFO, COMPRESSED_IMAGE, IMAGE, TRANSFORMS
-from dcnlar_ros.camera.topics import Camera, cameras_by_name, choose_camera, info_topic
 from dcnlar_ros.errors import InputError
+from dcnlar_ros.messages.topics import Camera, cameras_by_name, choose_camera, info_topic
+from dcnlar_ros.messages.types import CAMERA_INFO, COMPRESSED_IMAGE, IMAGE, TRANSFORMS
 from dcnlar_ros.node.conversions import TYPES
 from dcnlar_ros.settings import NODE_NAME, Settings
 

@@ -11,9 +11,9 @@ from rclpy.node import Node
 from rclpy.qos import QoSProfile
 from rclpy.subscription import Subscription
 
-from dcnlar_ros.camera.messages import TRANSFORMS, Message
-from dcnlar_ros.camera.topics import REALSENSE
 from dcnlar_ros.errors import InputError
+from dcnlar_ros.messages.topics import REALSENSE
+from dcnlar_ros.messages.types import TRANSFORMS, Message
 from dcnlar_ros.node.conversions import TYPES
 from dcnlar_ros.node.graph import Finder, Source
 from dcnlar_ros.node.status import Status

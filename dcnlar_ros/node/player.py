@@ -10,7 +10,7 @@ from rclpy.exceptions import InvalidTopicNameException
 from rclpy.node import Node
 from rclpy.qos import DurabilityPolicy, QoSProfile
 
-from dcnlar_ros.camera.messages import CAMERA_INFO, SECOND, TRANSFORMS, Entry, Header, Message, stamp_of
+from dcnlar_ros.messages.types import CAMERA_INFO, SECOND, TRANSFORMS, Entry, Header, Message, stamp_of
 from dcnlar_ros.node.conversions import TYPES, to_ros
 
 _LATCHED = QoSProfile(depth=10, durability=DurabilityPolicy.TRANSIENT_LOCAL)

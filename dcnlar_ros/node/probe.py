@@ -16,9 +16,9 @@ from dataclasses import dataclass, field
 from diagnostic_msgs.msg import DiagnosticArray
 from rclpy.qos import qos_profile_system_default
 
-from dcnlar_ros.camera.messages import IMAGE, POINT_CLOUD, Entry, Message, stamp_of
-from dcnlar_ros.camera.topics import REALSENSE
 from dcnlar_ros.errors import InputError
+from dcnlar_ros.messages.topics import REALSENSE
+from dcnlar_ros.messages.types import IMAGE, POINT_CLOUD, Entry, Message, stamp_of
 from dcnlar_ros.node.conversions import TYPES
 from dcnlar_ros.node.player import Player
 from dcnlar_ros.node.session import ros_session, spin_until

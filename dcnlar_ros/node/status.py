@@ -9,8 +9,8 @@ from collections.abc import Mapping
 from diagnostic_msgs.msg import DiagnosticArray, DiagnosticStatus, KeyValue
 from rclpy.node import Node
 
-from dcnlar_ros.camera.messages import stamp_of
 from dcnlar_ros.errors import gist
+from dcnlar_ros.messages.types import stamp_of
 from dcnlar_ros.pipeline import Frame, Output
 
 _REPEAT_AFTER = 10.0  # seconds

@@ -4,9 +4,9 @@ from __future__ import annotations
 
 import math
 
-from dcnlar_ros.camera.messages import Message, stamp_of
-from dcnlar_ros.camera.pairing import PATIENCE, Pair, Pairer, Pairing
 from dcnlar_ros.errors import InputError
+from dcnlar_ros.messages.pairing import PATIENCE, Pair, Pairer, Pairing
+from dcnlar_ros.messages.types import Message, stamp_of
 from dcnlar_ros.settings import Settings
 
 _QUEUE_SIZE = 10

@@ -15,7 +15,10 @@ from rosbags.interfaces import Connection
 from rosbags.serde import SerdeError
 from rosbags.typesys import Stores, get_types_from_msg, get_typestore
 
-from dcnlar_ros.camera.messages import (
+from dcnlar_ros.errors import InputError
+from dcnlar_ros.geometry.transforms import Tree, grown, inverted
+from dcnlar_ros.messages.topics import Camera
+from dcnlar_ros.messages.types import (
     CAMERA_INFO,
     COMPRESSED_IMAGE,
     IMAGE,
@@ -25,9 +28,6 @@ from dcnlar_ros.camera.messages import (
     Header,
     Message,
 )
-from dcnlar_ros.camera.topics import Camera
-from dcnlar_ros.camera.transforms import Tree, grown, inverted
-from dcnlar_ros.errors import InputError
 from dcnlar_ros.recordings.finding import find_camera
 from dcnlar_ros.settings import Settings
 

@@ -15,8 +15,8 @@ from rosbags.interfaces import Connection, ConnectionExtRosbag2, MessageDefiniti
 from rosbags.rosbag2.metadata import dump_qos_v8, dump_qos_v9
 from rosbags.rosbag2.storage_sqlite3 import Sqlite3Writer
 
-from dcnlar_ros.camera.messages import CameraInfo, Message
 from dcnlar_ros.errors import InputError
+from dcnlar_ros.messages.types import CameraInfo, Message
 from dcnlar_ros.recordings.bag import Bag
 
 _ROOT = "rosbag2_bagfile_information"

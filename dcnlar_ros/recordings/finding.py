@@ -4,12 +4,12 @@ from __future__ import annotations
 
 from collections.abc import Mapping
 
-from dcnlar_ros.camera.compressed import LossyDepthError, is_lossy
-from dcnlar_ros.camera.encodings import DEPTH_TYPES, encoding_of
-from dcnlar_ros.camera.messages import Message
-from dcnlar_ros.camera.topics import Camera, base_topic, cameras_by_name, choose_camera, has_drivers_name, info_topic
-from dcnlar_ros.camera.transforms import Tree, look_up
 from dcnlar_ros.errors import InputError
+from dcnlar_ros.geometry.transforms import Tree, look_up
+from dcnlar_ros.messages.compressed import LossyDepthError, is_lossy
+from dcnlar_ros.messages.encodings import DEPTH_TYPES, encoding_of
+from dcnlar_ros.messages.topics import Camera, base_topic, cameras_by_name, choose_camera, has_drivers_name, info_topic
+from dcnlar_ros.messages.types import Message
 from dcnlar_ros.settings import NODE_NAME, Settings
 
 

@@ -9,10 +9,10 @@ from decimal import Decimal
 from pathlib import Path
 from typing import NamedTuple
 
-from dcnlar_ros.camera.compressed import read_colour, read_depth
-from dcnlar_ros.camera.messages import CAMERA_INFO, IMAGE, SECOND, CameraInfo, Entry, Header, Image, Message, Unreadable
-from dcnlar_ros.camera.topics import REALSENSE, Camera
 from dcnlar_ros.errors import InputError
+from dcnlar_ros.messages.compressed import read_colour, read_depth
+from dcnlar_ros.messages.topics import REALSENSE, Camera
+from dcnlar_ros.messages.types import CAMERA_INFO, IMAGE, SECOND, CameraInfo, Entry, Header, Image, Message, Unreadable
 from dcnlar_ros.settings import Settings
 
 IMAGE_SUFFIXES = (".png", ".jpg", ".jpeg", ".tif", ".tiff")

@@ -6,8 +6,8 @@ from collections.abc import Collection, Iterator
 from pathlib import Path
 from typing import Protocol
 
-from dcnlar_ros.camera.messages import Entry, Message
-from dcnlar_ros.camera.topics import Camera
+from dcnlar_ros.messages.topics import Camera
+from dcnlar_ros.messages.types import Entry, Message
 from dcnlar_ros.settings import Settings
 
 

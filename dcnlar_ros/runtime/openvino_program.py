@@ -11,9 +11,9 @@ from pathlib import Path
 import numpy as np
 import torch
 
-from dcnlar_ros import methods
-from dcnlar_ros.camera.depth import distances, merge
-from dcnlar_ros.methods.frame import FrameModel
+from dcnlar_ros import models
+from dcnlar_ros.depth import distances, merge
+from dcnlar_ros.models.frame import FrameModel
 from dcnlar_ros.runtime.cache import cached
 
 # OpenVINO's converter tool reports each import to Intel. We do not need it, and this keeps it from loading.
@@ -70,7 +70,7 @@ def _fingerprint(model: FrameModel, shape: tuple[int, ...]) -> str:
     method, cpu = model.method, _CORE.get_property("CPU", "FULL_DEVICE_NAME")
     kind = method.name, method.preset, method.architecture, shape, cpu, openvino.__version__, torch.__version__
     digest = hashlib.sha256(repr(kind).encode())
-    for source in [Path(__file__), *sorted(Path(methods.__file__).parent.glob("*.py"))]:
+    for source in [Path(__file__), *sorted(Path(models.__file__).parent.glob("*.py"))]:
         digest.update(source.read_bytes())
     for tensor in method.state_dict().values():
         digest.update(tensor.numpy().tobytes())

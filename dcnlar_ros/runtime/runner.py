@@ -13,9 +13,9 @@ import numpy as np
 import torch
 from torch import nn
 
-from dcnlar_ros.methods.frame import FrameModel
-from dcnlar_ros.methods.grid import grid_stride
-from dcnlar_ros.methods.method import Method
+from dcnlar_ros.models.frame import FrameModel
+from dcnlar_ros.models.grid import grid_stride
+from dcnlar_ros.models.method import Method
 from dcnlar_ros.runtime.torch_program import TorchProgram
 
 # Depth and the guides of FrameModel, to dense depth and the confidence of each cell.

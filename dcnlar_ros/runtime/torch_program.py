@@ -11,8 +11,8 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from dcnlar_ros.camera.depth import distances, merge
-from dcnlar_ros.methods.frame import FrameModel
+from dcnlar_ros.depth import distances, merge
+from dcnlar_ros.models.frame import FrameModel
 
 Layout = Sequence[tuple[tuple[int, ...], np.dtype]]
 _BYTE, _FLOAT = np.dtype(np.uint8), np.dtype(np.float32)

@@ -8,9 +8,9 @@ from typing import NamedTuple
 import torch
 from torch import Tensor, nn
 
-from dcnlar_ros.methods import layers
-from dcnlar_ros.methods.evidence import Evidence
-from dcnlar_ros.methods.layers import Decoder, Encoder, Head, Upsampler, blend
+from dcnlar_ros.models import layers
+from dcnlar_ros.models.evidence import Evidence
+from dcnlar_ros.models.layers import Decoder, Encoder, Head, Upsampler, blend
 
 SCHEDULES = {2: (1, 0), 4: (3, 2, 1, 0), 6: (3, 2, 2, 1, 1, 0)}  # the level of each iteration, by their number
 NON_LOCAL = [(0, 0), *layers.ring(1), *layers.ring(3)]

@@ -6,8 +6,8 @@ from collections.abc import Sequence
 
 from torch import Tensor
 
-from dcnlar_ros.methods.layers import Head
-from dcnlar_ros.methods.pyramid import Level, Memory, Place, Pyramid, Widths
+from dcnlar_ros.models.layers import Head
+from dcnlar_ros.models.pyramid import Level, Memory, Place, Pyramid, Widths
 
 WIDTHS = Widths(colour=4, encoder=(32, 32, 64, 96, 96), decoder=(16, 32, 48, 64))
 

@@ -10,11 +10,11 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
-from dcnlar_ros.methods.dcnlar_lite import LiteModules
-from dcnlar_ros.methods.dcnlar_paper import PaperModules
-from dcnlar_ros.methods.evidence import Evidence
-from dcnlar_ros.methods.method import Estimate, Method
-from dcnlar_ros.methods.pyramid import SCHEDULES
+from dcnlar_ros.models.dcnlar_lite import LiteModules
+from dcnlar_ros.models.dcnlar_paper import PaperModules
+from dcnlar_ros.models.evidence import Evidence
+from dcnlar_ros.models.method import Estimate, Method
+from dcnlar_ros.models.pyramid import SCHEDULES
 
 PRESETS: dict[str, type[LiteModules | PaperModules]] = {"lite": LiteModules, "paper": PaperModules}
 

@@ -5,8 +5,8 @@ from __future__ import annotations
 import torch
 from torch import Tensor
 
-from dcnlar_ros.methods.grid import Steps
-from dcnlar_ros.methods.method import TOLERANCE
+from dcnlar_ros.models.grid import Steps
+from dcnlar_ros.models.method import TOLERANCE
 
 _LEAST_STEP = 1.25  # a smaller ratio across three cells may well be a slope
 

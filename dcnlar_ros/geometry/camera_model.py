@@ -7,8 +7,8 @@ from functools import lru_cache
 
 import numpy as np
 
-from dcnlar_ros.camera.messages import Message
 from dcnlar_ros.errors import InputError
+from dcnlar_ros.messages.types import Message
 
 # ROS's names, then librealsense's.
 _POLYNOMIAL = ("plumb_bob", "rational_polynomial", "brown conrady", "modified brown conrady", "inverse brown conrady")
@@ -17,7 +17,7 @@ _NEWTON_STEPS = 12
 
 
 @dataclass(frozen=True)
-class Lens:
+class CameraModel:
     """A ray is (x, y, 1) in the optical frame."""
 
     height: int
@@ -30,7 +30,7 @@ class Lens:
     is_fisheye: bool = False
 
     @classmethod
-    def of(cls, info: Message | None, shape: tuple[int, ...], is_rectified: bool, stream: str) -> Lens:
+    def of(cls, info: Message | None, shape: tuple[int, ...], is_rectified: bool, stream: str) -> CameraModel:
         """For images of this shape."""
         remedy = "Have the driver publish its calibration, or calibrate the camera."
         if info is None:
@@ -60,10 +60,12 @@ class Lens:
         )
         return lens.resized(*shape[:2])
 
-    def resized(self, height: int, width: int, factor: float | None = None) -> Lens:
+    def resized(self, height: int, width: int, factor: float | None = None) -> CameraModel:
         factor = factor or width / self.width
         cx, cy = ((centre + 0.5) * factor - 0.5 for centre in (self.cx, self.cy))
-        return Lens(height, width, self.fx * factor, self.fy * factor, cx, cy, self.coefficients, self.is_fisheye)
+        return CameraModel(
+            height, width, self.fx * factor, self.fy * factor, cx, cy, self.coefficients, self.is_fisheye
+        )
 
     def project(self, x: np.ndarray, y: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """The column and the row of each ray."""
@@ -89,7 +91,7 @@ class Lens:
 
 
 @lru_cache(4)
-def _rays(lens: Lens) -> np.ndarray:
+def _rays(lens: CameraModel) -> np.ndarray:
     rows, columns = np.indices((lens.height, lens.width), np.float32)
     seen = np.stack([(columns - lens.cx) / lens.fx, (rows - lens.cy) / lens.fy])
     if not lens.coefficients:

@@ -8,10 +8,10 @@ from typing import Any
 import cv2
 import numpy as np
 
-from dcnlar_ros.camera import compressed
-from dcnlar_ros.camera.depth import check_size
-from dcnlar_ros.camera.messages import Message, Unreadable
+from dcnlar_ros.depth import check_size
 from dcnlar_ros.errors import InputError
+from dcnlar_ros.messages import compressed
+from dcnlar_ros.messages.types import Message, Unreadable
 
 DEPTH_TYPES = {"16UC1": "u2", "mono16": "u2", "32FC1": "f4"}
 # The channels of each encoding, and OpenCV's conversion to RGB.

@@ -6,8 +6,8 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-from dcnlar_ros.methods.grid import MAX_CELLS
-from dcnlar_ros.methods.pyramid import SCHEDULES, Level, Memory, Place, Pyramid, Widths
+from dcnlar_ros.models.grid import MAX_CELLS
+from dcnlar_ros.models.pyramid import SCHEDULES, Level, Memory, Place, Pyramid, Widths
 
 WIDTHS = Widths(colour=0, encoder=(16, 32, 48, 64, 64), decoder=(16, 32, 48, 48))
 

@@ -13,9 +13,9 @@ from safetensors import SafetensorError, safe_open
 from safetensors.torch import save
 
 from dcnlar_ros.errors import InputError
-from dcnlar_ros.methods.dcnlar import DCNLAR
-from dcnlar_ros.methods.method import Method
-from dcnlar_ros.methods.sbi import SBI
+from dcnlar_ros.models.dcnlar import DCNLAR
+from dcnlar_ros.models.method import Method
+from dcnlar_ros.models.sbi import SBI
 
 FORMAT_VERSION = "1"
 METHODS: dict[str, Callable[..., Method]] = {DCNLAR.name: DCNLAR, SBI.name: SBI}

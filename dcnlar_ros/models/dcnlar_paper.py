@@ -10,8 +10,8 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-from dcnlar_ros.methods.evidence import Evidence
-from dcnlar_ros.methods.layers import blend, neighbours
+from dcnlar_ros.models.evidence import Evidence
+from dcnlar_ros.models.layers import blend, neighbours
 
 UNET_WIDTHS = (64, 128, 256, 512, 1024, 2048)
 PATCH = [(dy, dx) for dy in range(-3, 4) for dx in range(-3, 4)]  # p = 7, the best of Table 4

@@ -25,6 +25,11 @@ def check_size(height: int, width: int) -> None:
         )
 
 
+def unit_of(depth: np.ndarray, depth_scale: float = MILLIMETRE, float_depth_scale: float = 1.0) -> float:
+    """The metres per unit. Whole numbers count steps of `depth_scale`, and floats are metres unless declared."""
+    return depth_scale if _is_whole(depth) else float_depth_scale
+
+
 def is_hole(depth: Array) -> Array:
     if _is_whole(depth):
         return depth == 0

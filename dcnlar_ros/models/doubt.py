@@ -8,7 +8,7 @@ import torch
 from torch import Tensor
 from torch.nn import functional as F
 
-from dcnlar_ros.methods.grid import Steps, gentler
+from dcnlar_ros.models.grid import Steps, gentler
 
 DOUBTFUL = 0.5  # the most confidence that such an estimate gets
 _WIDEST_HOLE = 1 / 5  # of the frame's longer side

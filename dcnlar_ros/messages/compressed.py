@@ -10,11 +10,11 @@ import cv2
 import numpy as np
 import PIL.Image
 
-from dcnlar_ros.camera.depth import MAX_SIDE, check_size
-from dcnlar_ros.camera.messages import Message
-from dcnlar_ros.camera.rvl import decode_rvl
-from dcnlar_ros.camera.topics import base_topic
+from dcnlar_ros.depth import MAX_SIDE, check_size
 from dcnlar_ros.errors import InputError
+from dcnlar_ros.messages.rvl import decode_rvl
+from dcnlar_ros.messages.topics import base_topic
+from dcnlar_ros.messages.types import Message
 
 _DEPTH_HEADER = struct.Struct("<iff")
 _RVL_SIZE = struct.Struct("<II")

@@ -8,15 +8,20 @@ import cv2
 import numpy as np
 import torch
 
-from dcnlar_ros.camera.depth import distances, nearest_fill
-from dcnlar_ros.camera.lens import Lens
+from dcnlar_ros.depth import distances, nearest_fill
 from dcnlar_ros.errors import InputError
+from dcnlar_ros.geometry.camera_model import CameraModel
 
 _LEAST_COVERED = 0.05
 
 
 def register(
-    depth: np.ndarray, unit: float, rgb: np.ndarray, lenses: tuple[Lens, Lens], transform: np.ndarray, stride: int
+    depth: np.ndarray,
+    unit: float,
+    rgb: np.ndarray,
+    lenses: tuple[CameraModel, CameraModel],
+    transform: np.ndarray,
+    stride: int,
 ) -> tuple[np.ndarray, np.ndarray]:
     """Colour of the depth image's size, and where it is real. One sample serves `stride` pixels each way.
 
@@ -54,7 +59,7 @@ def register(
     return colour, mask.view(bool)
 
 
-def seen_from(transform: np.ndarray, lens: Lens, metres: np.ndarray) -> tuple[np.ndarray, ...]:
+def seen_from(transform: np.ndarray, lens: CameraModel, metres: np.ndarray) -> tuple[np.ndarray, ...]:
     """Each pixel's ray (x, y) and depth z in another camera's frame."""
     right, down = lens.rays()
     x, y, z = ((a * right + b * down + c) * metres + shift for a, b, c, shift in transform[:3].tolist())
@@ -62,7 +67,7 @@ def seen_from(transform: np.ndarray, lens: Lens, metres: np.ndarray) -> tuple[np
         return x / z, y / z, z
 
 
-def _in_view(x: np.ndarray, y: np.ndarray, lens: Lens) -> np.ndarray:
+def _in_view(x: np.ndarray, y: np.ndarray, lens: CameraModel) -> np.ndarray:
     """Far outside the view a distortion model folds back, and would put such rays inside the image."""
     rays = lens.resized(math.ceil(lens.height / 8), math.ceil(lens.width / 8), 1 / 8).rays()
     widest = np.fmax.reduce(rays[0] ** 2 + rays[1] ** 2, axis=None, initial=0)

@@ -11,10 +11,10 @@ from typing import Any, Protocol
 import torch
 from torch import Tensor
 
-from dcnlar_ros.methods.evidence import Evidence
-from dcnlar_ros.methods.method import Estimate, Method
-from dcnlar_ros.methods.sbi_lite import LitePrior
-from dcnlar_ros.methods.sbi_paper import PaperPrior
+from dcnlar_ros.models.evidence import Evidence
+from dcnlar_ros.models.method import Estimate, Method
+from dcnlar_ros.models.sbi_lite import LitePrior
+from dcnlar_ros.models.sbi_paper import PaperPrior
 
 PRESETS: dict[str, type[LitePrior | PaperPrior]] = {"lite": LitePrior, "paper": PaperPrior}
 

@@ -7,11 +7,11 @@ from contextlib import nullcontext
 import torch
 from torch import Tensor, nn
 
-from dcnlar_ros.methods import grid
-from dcnlar_ros.methods.doubt import DOUBTFUL, doubt, unsupported
-from dcnlar_ros.methods.edges import snapped
-from dcnlar_ros.methods.evidence import gather_evidence
-from dcnlar_ros.methods.method import Method, guide
+from dcnlar_ros.models import grid
+from dcnlar_ros.models.doubt import DOUBTFUL, doubt, unsupported
+from dcnlar_ros.models.edges import snapped
+from dcnlar_ros.models.evidence import gather_evidence
+from dcnlar_ros.models.method import Method, guide
 
 SUREST_ESTIMATE = 254 / 255  # only a reading is certain, even after rounding to a byte
 

@@ -8,8 +8,8 @@ from types import SimpleNamespace
 
 import numpy as np
 
-from dcnlar_ros.camera.messages import Message
 from dcnlar_ros.errors import InputError
+from dcnlar_ros.messages.types import Message
 
 # Each frame's parent, and the 4x4 matrix that takes points from the frame to that parent.
 Tree = Mapping[str, tuple[str, np.ndarray]]

@@ -6,13 +6,13 @@ from functools import reduce
 
 import numpy as np
 
-from dcnlar_ros.camera.depth import distances
-from dcnlar_ros.camera.lens import Lens
+from dcnlar_ros.depth import distances
+from dcnlar_ros.geometry.camera_model import CameraModel
 
 MAX_CELL = 16  # a pixel's place in its cell must fit in a byte
 
 
-def nearest_points(depth: np.ndarray, unit: float, lens: Lens, cell: int) -> np.ndarray:
+def nearest_points(depth: np.ndarray, unit: float, lens: CameraModel, cell: int) -> np.ndarray:
     """Nx3 float32 metres: the nearest point of each square of pixels, so that a cable survives the thinning."""
     readings, width = distances(depth), depth.shape[1]
     # Positive floats sort as their bits do. Taking 1 away puts holes last, and the lowest byte then notes the place.

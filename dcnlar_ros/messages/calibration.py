@@ -7,13 +7,13 @@ from dataclasses import dataclass, field
 import cv2
 import numpy as np
 
-from dcnlar_ros.camera.depth import MILLIMETRE
-from dcnlar_ros.camera.lens import Lens
-from dcnlar_ros.camera.messages import Message
-from dcnlar_ros.camera.registration import register
-from dcnlar_ros.camera.topics import REALSENSE, Camera, is_rectified
-from dcnlar_ros.camera.transforms import Tree, look_up
+from dcnlar_ros.depth import MILLIMETRE
 from dcnlar_ros.errors import InputError
+from dcnlar_ros.geometry.camera_model import CameraModel
+from dcnlar_ros.geometry.registration import register
+from dcnlar_ros.geometry.transforms import Tree, look_up
+from dcnlar_ros.messages.topics import REALSENSE, Camera, is_rectified
+from dcnlar_ros.messages.types import Message
 
 
 @dataclass(frozen=True)
@@ -29,8 +29,8 @@ class Calibration:
         """In metres."""
         return self.depth_scale if depth.dtype.kind == "u" else 1.0
 
-    def depth_lens(self, shape: tuple[int, ...]) -> Lens:
-        return Lens.of(self.info, shape, is_rectified(self.camera.depth), "depth")
+    def depth_lens(self, shape: tuple[int, ...]) -> CameraModel:
+        return CameraModel.of(self.info, shape, is_rectified(self.camera.depth), "depth")
 
     def line_up(
         self, depth: np.ndarray, rgb: np.ndarray, frames: tuple[str, str], stride: int
@@ -48,7 +48,7 @@ class Calibration:
             mismatch = f"Colour is {rgb.shape[1]}x{rgb.shape[0]} and depth {width}x{height}, another aspect ratio."
             transform = np.eye(4)
         try:
-            colour_lens = Lens.of(self.colour_info, rgb.shape, is_rectified(self.camera.colour or ""), "colour")
+            colour_lens = CameraModel.of(self.colour_info, rgb.shape, is_rectified(self.camera.colour or ""), "colour")
             if transform is None:
                 raise InputError(
                     "No transform between them is known. Publish it on /tf_static (reading that needs tf2_msgs), "

@@ -6,7 +6,7 @@ from collections import deque
 from itertools import pairwise
 from typing import NamedTuple, Protocol
 
-from dcnlar_ros.camera.messages import SECOND, Message, stamp_of
+from dcnlar_ros.messages.types import SECOND, Message, stamp_of
 
 PATIENCE = 2  # how many later depth frames may arrive while one waits for its colour
 _COLOURS_KEPT = 8

@@ -10,7 +10,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-from dcnlar_ros.methods.evidence import Evidence
+from dcnlar_ros.models.evidence import Evidence
 
 MAX_SIGMA = 30 / 255
 SIGMAS = np.geomspace(MAX_SIGMA, 1 / 255, 24).tolist()

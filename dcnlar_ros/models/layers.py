@@ -8,7 +8,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-from dcnlar_ros.methods.evidence import Evidence
+from dcnlar_ros.models.evidence import Evidence
 
 Offsets = Sequence[tuple[int, int]]
 

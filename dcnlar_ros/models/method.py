@@ -7,8 +7,8 @@ from typing import Any, ClassVar, NamedTuple
 import torch
 from torch import Tensor, nn
 
-from dcnlar_ros.methods.evidence import Evidence
-from dcnlar_ros.methods.grid import MAX_CELLS
+from dcnlar_ros.models.evidence import Evidence
+from dcnlar_ros.models.grid import MAX_CELLS
 
 TOLERANCE = 0.05  # an estimate is right when it is within this share of the truth
 

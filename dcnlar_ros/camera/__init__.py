@@ -1,1 +1,0 @@
-"""What cameras send: encodings, units, stamps and topic names."""

@@ -1,0 +1,1 @@
+"""Camera models, transforms, registration and clouds."""

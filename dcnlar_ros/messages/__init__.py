@@ -1,0 +1,1 @@
+"""ROS's messages without ROS: encodings, pairing, calibration and drivers' topic names."""
