@@ -13,7 +13,7 @@ from rosbags.rosbag2 import StoragePlugin
 
 from benchmarks.streams import write_bag
 from dcnlar_ros.messages.types import SECOND, Entry, Header, stamp_of
-from dcnlar_ros.pipeline import Intake, Pipeline, decode
+from dcnlar_ros.pipeline import Intake, Pipeline, observe
 from dcnlar_ros.recordings.folder import Folder
 from dcnlar_ros.settings import Settings
 
@@ -39,8 +39,8 @@ def replay(bag: Path) -> tuple[float, float]:
 def completer_alone(clip: Folder, passes: int) -> float:
     settings = Settings(threads=os.cpu_count())  # as a plain Completer has
     camera, pipeline = clip.camera(settings), Pipeline(settings)
-    frames = [decode(job) for _, job in Intake(settings, camera).drain(clip.read(camera.streams))]
-    pipeline.complete(frames[0])
+    frames = [observe(job).observation for _, job in Intake(settings, camera).drain(clip.read(camera.streams))]
+    pipeline.completer.complete(frames[0])
     started = time.perf_counter()
     for frame in frames * passes:
         pipeline.completer(frame.depth, frame.rgb)

@@ -16,11 +16,11 @@ from rosbags.rosbag2 import StoragePlugin
 
 from benchmarks.speed_processes import fill_cache
 from benchmarks.streams import CAMERA, D435_TRANSFORM, TOPICS, print_heading, print_row, stream, write_bag
+from dcnlar_ros.messages.outputs import OUTPUTS
 from dcnlar_ros.messages.types import Entry, stamp_of
 from dcnlar_ros.node.conversions import TYPES
 from dcnlar_ros.node.probe import node_process, stay_on_this_machine
 from dcnlar_ros.node.session import ros_session, spin_until
-from dcnlar_ros.pipeline import OUTPUTS
 from training.data import Frame, read_frames
 
 NAMESPACE = "/dcnlar_soak"

@@ -11,7 +11,8 @@ from benchmarks.streams import CAMERA, D435_TRANSFORM, SIZES, print_heading, pri
 from dcnlar_ros import Completer
 from dcnlar_ros.depth import distances, merge
 from dcnlar_ros.evaluation import baselines
-from dcnlar_ros.pipeline import OUTPUTS, Intake, Pipeline, decode
+from dcnlar_ros.messages.outputs import OUTPUTS
+from dcnlar_ros.pipeline import Intake, Pipeline, observe
 from dcnlar_ros.settings import Settings
 from training.data import Frame
 
@@ -55,12 +56,14 @@ def by_step(frames: list[Frame]) -> None:
     pipeline = Pipeline(settings)
     jobs = [job for _, job in Intake(settings, CAMERA).drain(stream(frames, 60, (848, 480), (1280, 720)))]
     steps = {
-        "Decoding and registration": lambda job, _: decode(job),
-        "Completing": lambda _, output: pipeline.complete(output.frame),
-        "…of which converting and merging": lambda _, output: merge(output.frame.depth, distances(output.frame.depth)),
+        "Decoding and registration": lambda job, _: observe(job),
+        "Completing": lambda _, output: pipeline.completer.complete(output.observation),
+        "…of which converting and merging": lambda _, output: merge(
+            output.observation.depth, distances(output.observation.depth)
+        ),
     }
     for name in OUTPUTS:  # from a copy of the result, which has nothing cached
         steps[f"`~/{name}`"] = lambda _, output, name=name: replace(output, result=replace(output.result)).message(name)
     print_heading("The steps of a stock RealSense frame, on one thread", "Step", "Median ms")
-    for name, (wall, _) in interleaved(steps, ((job, pipeline.complete(decode(job))) for job in jobs)).items():
+    for name, (wall, _) in interleaved(steps, ((job, pipeline.step(job)) for job in jobs)).items():
         print_row(name, np.median(wall))

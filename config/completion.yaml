@@ -28,8 +28,11 @@
     # A file from `python -m training.train`. It replaces the one method that it names.
     weights: ""
 
-    # Metres per unit of 16-bit depth. Float depth is always metres.
+    # Metres per unit of 16-bit depth.
     depth_scale: 0.001
+
+    # Metres per unit of float depth. ROS's convention is metres; 0.001 declares millimetres.
+    float_depth_scale: 1.0
 
     # ~/depth_trusted and ~/points keep the estimates that have at least this chance of being within 5%.
     # It can change while the node runs.

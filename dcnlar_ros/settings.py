@@ -11,7 +11,7 @@ import numpy as np
 import yaml
 
 from dcnlar_ros.errors import InputError
-from dcnlar_ros.geometry.clouds import MAX_CELL
+from dcnlar_ros.geometry.clouds import DEFAULT_CELL, MAX_CELL
 from dcnlar_ros.geometry.transforms import parse_transform
 from dcnlar_ros.messages.topics import DRIVERS
 
@@ -40,6 +40,7 @@ class Settings:
     runtime: str = _setting("auto", "auto is OpenVINO or a CUDA graph; torch is plain.", choices=("auto", "torch"))
     weights: str = _setting("", "A .safetensors file that replaces the shipped weights of its method.")
     depth_scale: float = _setting(0.001, "Metres per unit of 16-bit depth.", range=(1e-9, 1e3))
+    float_depth_scale: float = _setting(1.0, "Metres per unit of float depth.", range=(1e-9, 1e3))
     trust_threshold: float = _setting(
         0.9, "The least confidence of a trusted estimate.", range=(0.0, 1.0), changes=True
     )
@@ -52,7 +53,7 @@ class Settings:
         live=True,
     )
     cloud_cell: int = _setting(
-        4, "A cloud keeps one point of each square this many pixels wide.", range=(1, MAX_CELL), live=True
+        DEFAULT_CELL, "A cloud keeps one point of each square this many pixels wide.", range=(1, MAX_CELL), live=True
     )
     inference_timeout: float = _setting(
         1.0, "Seconds of inference after which measured depth passes through.", range=(0.001, 1e9), live=True

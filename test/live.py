@@ -13,24 +13,24 @@ from diagnostic_msgs.msg import DiagnosticArray
 from rclpy.qos import QoSProfile, ReliabilityPolicy
 from samples import PERIOD, box_and_wall, image, kind_of
 
+from dcnlar_ros.messages.outputs import OUTPUTS
 from dcnlar_ros.messages.topics import REALSENSE
 from dcnlar_ros.messages.types import SECOND, stamp_of
 from dcnlar_ros.node.conversions import TYPES, to_ros
 from dcnlar_ros.node.session import ros_session
-from dcnlar_ros.pipeline import OUTPUTS
 
 NODE = [sys.executable, "-m", "dcnlar_ros.node"]
-# The node, with Pipeline.complete wrapped in the lines that are given.
+# The node, with Completer.complete wrapped in the lines that are given.
 FAULTY_NODE = """
 import sys, time
 from dcnlar_ros.node.__main__ import main
-from dcnlar_ros.pipeline import Pipeline
+from dcnlar_ros import Completer
 
-def complete(self, frame, complete=Pipeline.complete):
+def complete(self, frame, complete=Completer.complete):
     {}
     return complete(self, frame)
 
-Pipeline.complete = complete
+Completer.complete = complete
 sys.exit(main())
 """
 DCNLAR = [sys.executable, "-m", "dcnlar_ros.cli"]

@@ -155,7 +155,7 @@ def test_an_interrupted_run_leaves_no_output(dcnlar, tmp_path, monkeypatch):
     def interrupt(*_):
         raise KeyboardInterrupt
 
-    monkeypatch.setattr(Pipeline, "complete", interrupt)
+    monkeypatch.setattr(Pipeline, "step", interrupt)
     dcnlar("complete", FORMATS["mcap"](tmp_path / "in"), "-o", tmp_path / "out", status=130)
     assert [each.name for each in tmp_path.iterdir()] == ["in"]
 

@@ -12,7 +12,7 @@ from samples import PERIOD, box_and_wall, compressed, encode, image, pinhole, po
 from dcnlar_ros import InputError
 from dcnlar_ros.messages.topics import REALSENSE, cameras_by_name
 from dcnlar_ros.messages.types import SECOND, Entry, stamp_of
-from dcnlar_ros.pipeline import Intake, Pipeline, decode
+from dcnlar_ros.pipeline import Intake, Pipeline, observe
 from dcnlar_ros.settings import Settings
 
 SHAPE, FOCAL = (480, 848), 424.0
@@ -30,7 +30,7 @@ def see(request):
         intake.add("info", info or pinhole(depth.shape, FOCAL))
         intake.add("colour", image(grey() if rgb is None else rgb, "rgb8"))
         (job,) = intake.add("depth", image(depth, "16UC1" if depth.dtype.kind == "u" else "32FC1"))
-        return pipeline.complete(decode(job))
+        return pipeline.step(job)
 
     run.method = request.param
     return run
@@ -197,7 +197,7 @@ def test_the_shipped_costmap_layer_marks_decays_and_never_clears():
 
 
 def frames_of(entries, camera=REALSENSE):
-    return [decode(job) for _, job in Intake(Settings(), camera).drain(Entry(*each) for each in entries)]
+    return [observe(job) for _, job in Intake(Settings(), camera).drain(Entry(*each) for each in entries)]
 
 
 def stream(colour_stamp, frames=range(20)):
@@ -217,13 +217,13 @@ def test_depth_as_jpeg_is_refused_with_the_topic_to_use():
 
 @pytest.mark.parametrize("colour_stamp", [lambda t: t + 5 * 10**6, lambda t: t - 5 * 10**6, lambda t: 0])
 def test_near_stamps_and_no_stamps_pair(colour_stamp):
-    assert [frame.rgb[0, 0, 0] for frame in frames_of(stream(colour_stamp))[1:]] == list(range(1, 20))
+    assert [frame.observation.rgb[0, 0, 0] for frame in frames_of(stream(colour_stamp))[1:]] == list(range(1, 20))
 
 
 @pytest.mark.parametrize("gap", [-SECOND // 2, SECOND // 2])
 def test_far_stamps_leave_depth_alone_and_name_the_gap(gap):
     frames = frames_of(stream(lambda stamp: stamp + gap, range(12)))
-    assert [frame.rgb for frame in frames] == [None] * 12
+    assert [frame.observation.rgb for frame in frames] == [None] * 12
     assert "500 ms" in frames[-1].why_no_colour
 
 
@@ -240,4 +240,6 @@ def test_a_looping_bag_gives_output_on_every_pass_and_no_pair_mixes_two():
             entries.append((topic, time, message))
     frames = frames_of(entries)
     assert [stamp_of(frame) for frame in frames] == [10 * SECOND + index * PERIOD for index in range(5)] * 3
-    assert [frame.rgb[0, 0, 0] for frame in frames] == [frame.depth[0, 0] % 256 for frame in frames]
+    assert [frame.observation.rgb[0, 0, 0] for frame in frames] == [
+        frame.observation.depth[0, 0] % 256 for frame in frames
+    ]

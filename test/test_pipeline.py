@@ -5,7 +5,7 @@ from samples import box_and_wall, image
 from dcnlar_ros import InputError
 from dcnlar_ros.messages.pairing import Pair
 from dcnlar_ros.messages.topics import Camera, cameras_by_name, choose_camera
-from dcnlar_ros.pipeline import Job, decode
+from dcnlar_ros.pipeline import Job, observe
 
 DEPTH, RGB, _ = box_and_wall()
 
@@ -19,14 +19,14 @@ DEPTH, RGB, _ = box_and_wall()
     ],
 )
 def test_colour_that_cannot_guide_is_ignored_with_a_reason(colour, why):
-    frame = decode(Job(Pair(image(DEPTH, "16UC1"), colour)))
-    assert frame.rgb is None
+    frame = observe(Job(Pair(image(DEPTH, "16UC1"), colour)))
+    assert frame.observation.rgb is None
     assert why in frame.why_no_colour
 
 
 def test_aligned_colour_of_another_resolution_is_resized():
-    frame = decode(Job(Pair(image(DEPTH, "16UC1"), image(RGB.repeat(2, 0).repeat(2, 1), "rgb8"))))
-    np.testing.assert_array_equal(frame.rgb, RGB)
+    frame = observe(Job(Pair(image(DEPTH, "16UC1"), image(RGB.repeat(2, 0).repeat(2, 1), "rgb8"))))
+    np.testing.assert_array_equal(frame.observation.rgb, RGB)
 
 
 def find(images, **given):

@@ -13,10 +13,12 @@ from dcnlar_ros.depth import distances
 from dcnlar_ros.evaluation.sampling import runs
 from dcnlar_ros.geometry.camera_model import CameraModel
 from dcnlar_ros.geometry.registration import seen_from
-from dcnlar_ros.geometry.transforms import grown, look_up, parse_transform
+from dcnlar_ros.geometry.transforms import look_up, parse_transform
+from dcnlar_ros.messages.outputs import Output
+from dcnlar_ros.messages.tf import with_transforms
 from dcnlar_ros.messages.topics import Camera, is_rectified
 from dcnlar_ros.messages.types import SECOND, RegionOfInterest
-from dcnlar_ros.pipeline import Intake, Output, decode
+from dcnlar_ros.pipeline import Intake, observe
 from dcnlar_ros.recordings.opening import open_recording
 from dcnlar_ros.settings import Settings
 
@@ -49,18 +51,18 @@ def unaligned(**changes):
 def frame_of(messages, **settings):
     intake = Intake(Settings(**settings), NATIVE)
     (job,) = [job for stream, message in messages.items() for job in intake.add(stream, message)]
-    return decode(job)
+    return observe(job)
 
 
 @pytest.mark.parametrize("given", ["", "-0.06, 0, 0, 0, 0, 0, 1"])
 def test_colour_lines_up_and_is_masked_where_it_is_hidden_or_out_of_view(given):
     frame = frame_of(unaligned(transforms=None if given else TREE), depth_to_color=given)
-    is_red, is_near = frame.rgb[..., 0] > 127, frame.depth == 500
-    assert (is_red != is_near)[frame.has_colour].sum() < 100  # of 6,400, at most along one edge
-    assert frame.has_colour[is_near].all()
+    is_red, is_near = frame.observation.rgb[..., 0] > 127, frame.observation.depth == 500
+    assert (is_red != is_near)[frame.observation.has_colour].sum() < 100  # of 6,400, at most along one edge
+    assert frame.observation.has_colour[is_near].all()
     # The square hides 21 px of wall on its left, and the colour's view is 284 px wide.
-    assert not frame.has_colour[90:150, 154:171].any()
-    assert frame.has_colour[120].sum() == pytest.approx(284 - 21, abs=3)
+    assert not frame.observation.has_colour[90:150, 154:171].any()
+    assert frame.observation.has_colour[120].sum() == pytest.approx(284 - 21, abs=3)
     assert frame.header.frame_id == "depth"
 
 
@@ -78,7 +80,7 @@ def test_colour_lines_up_and_is_masked_where_it_is_hidden_or_out_of_view(given):
 )
 def test_colour_that_cannot_be_lined_up_never_guides(change, why):
     frame = frame_of(unaligned(**change))
-    assert frame.rgb is None
+    assert frame.observation.rgb is None
     assert why in frame.why_no_colour
 
 
@@ -92,7 +94,7 @@ def test_no_calibration_however_wrong_costs_the_depth_or_spoils_a_cloud(stream, 
     messages = unaligned(transforms=transforms(("depth", "colour", (shift, 0, 0, 0, 0, 0, 1))))
     messages[stream].k[place], messages[stream].d[0] = value, distortion
     frame = frame_of(messages)
-    assert (frame.rgb is None) == bool(frame.why_no_colour)
+    assert (frame.observation.rgb is None) == bool(frame.why_no_colour)
     with suppress(InputError):
         points = points_of(Output.passed_through(frame, "").message("points"))
         assert np.isfinite(points).all()
@@ -114,10 +116,10 @@ def test_the_viewer_bag_projects_as_librealsense_does(data, coefficients):
     rs = pytest.importorskip("pyrealsense2", reason="needs pyrealsense2 and libusb", exc_type=ImportError)
     with open_recording(data / "bags" / "single_depth_color_640x480.bag") as bag:
         settings = Settings(depth_scale=bag.depth_scale, max_stamp_gap=0.15)  # its one colour frame is early
-        frame = decode(next(runs(bag, bag.camera(settings), settings, None))[1])
-    assert 0.35 < frame.has_colour.mean() < 0.45
+        frame = observe(next(runs(bag, bag.camera(settings), settings, None))[1])
+    assert 0.35 < frame.observation.has_colour.mean() < 0.45
     known = frame.calibration
-    metres = distances(frame.depth) * np.float32(known.depth_scale)
+    metres = distances(frame.observation.depth) * np.float32(known.depth_scale)
     infos = known.info, replace(known.colour_info, d=np.array(coefficients, float))
     depth_lens, colour_lens = (CameraModel.of(info, (480, 640), False, "") for info in infos)
     transform = look_up(known.transforms, frame.header.frame_id, "Color_0")
@@ -132,7 +134,7 @@ def test_the_viewer_bag_projects_as_librealsense_does(data, coefficients):
     playback = rs.context().load_device(str(bag.path))
     streams = {each.stream_type(): each for sensor in playback.sensors for each in sensor.profiles}
     extrinsics = streams[rs.stream.depth].get_extrinsics_to(streams[rs.stream.color])
-    for row, column in np.argwhere(frame.has_colour & (metres > 0))[::200].tolist():
+    for row, column in np.argwhere(frame.observation.has_colour & (metres > 0))[::200].tolist():
         point = rs.rs2_deproject_pixel_to_point(intrinsics(infos[0]), [column, row], metres[row, column])
         theirs = rs.rs2_project_point_to_pixel(intrinsics(infos[1]), rs.rs2_transform_point_to_point(extrinsics, point))
         np.testing.assert_allclose(ours[row, column], theirs, atol=0.05)
@@ -146,7 +148,9 @@ def test_rays_project_back_onto_their_pixels_by_opencvs_models(model, seed):
     rays = np.dstack([*CameraModel.of(info, (48, 64), False, "").rays(), np.ones((48, 64))]).reshape(-1, 1, 3)
     project = cv2.fisheye.projectPoints if model == "equidistant" else cv2.projectPoints
     pixels = project(rays, np.zeros(3), np.zeros(3), info.k.reshape(3, 3), d)[0].reshape(48, 64, 2)
-    np.testing.assert_allclose(pixels, np.dstack(np.indices((48, 64))[::-1]), atol=0.02)
+    has_ray = np.isfinite(pixels[..., 0])  # a strong model folds back before the corners
+    assert has_ray.mean() > 0.95
+    np.testing.assert_allclose(pixels[has_ray], np.dstack(np.indices((48, 64))[::-1])[has_ray], atol=0.02)
 
 
 def test_a_lens_follows_binning_a_region_and_rectification():
@@ -161,7 +165,7 @@ def test_a_lens_follows_binning_a_region_and_rectification():
 
 def test_a_transform_is_found_through_a_common_frame_and_a_loop_ends():
     quarter = (0, 0, 0, 0, 0, np.sqrt(0.5), np.sqrt(0.5))
-    tree = grown(
+    tree = with_transforms(
         {}, transforms(("a", "b", quarter), ("b", "c", (1, 0, 0, 0, 0, 0, 1)), ("x", "y", quarter), ("y", "x", quarter))
     )
     np.testing.assert_allclose(look_up(tree, "c", "a") @ [1, 0, 0, 1], [0, 2, 0, 1], atol=1e-12)
@@ -179,4 +183,4 @@ def test_other_colour_encodings_go_through_cv_bridge():
     pytest.importorskip("cv_bridge", reason="needs cv_bridge, which only a ROS install has")
     mosaic = np.tile(np.array([[200, 100], [100, 50]], np.uint8), (120, 212))
     frame = frame_of(unaligned(colour=image(mosaic, "bayer_rggb8", frame_id="depth")))
-    assert frame.rgb[50, 50].tolist() == [200, 100, 50]
+    assert frame.observation.rgb[50, 50].tolist() == [200, 100, 50]

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -13,7 +14,7 @@ from dcnlar_ros.errors import InputError
 from dcnlar_ros.evaluation.sampling import frame_limit, runs
 from dcnlar_ros.evaluation.tally import Tally, distance_bands
 from dcnlar_ros.models.method import Method
-from dcnlar_ros.pipeline import decode
+from dcnlar_ros.pipeline import observe
 from dcnlar_ros.recordings.opening import open_recording
 from dcnlar_ros.settings import Settings
 from training.data import Corpus, Frame
@@ -28,14 +29,14 @@ def read_recording(path: Path, settings: Settings) -> Corpus:
     frames = []
     with open_recording(path) as recording:
         camera = recording.camera(settings)
-        unit = recording.depth_scale or settings.depth_scale
+        settings = replace(settings, depth_scale=recording.depth_scale or settings.depth_scale)
         for _, job in runs(recording, camera, settings, frame_limit(recording, camera, MOST_FRAMES)):
             try:
-                frame = decode(job)
+                frame = observe(job).observation
             except InputError as error:
                 print(f"Skipped a frame. {error}")
                 continue
-            metres = distances(frame.depth) * (unit if frame.depth.dtype == np.uint16 else 1)
+            metres = distances(frame.depth) * frame.unit
             depth = np.rint(1000 * metres * (metres < 65)).astype(np.uint16)
             if np.count_nonzero(depth) < MIN_READINGS:
                 continue

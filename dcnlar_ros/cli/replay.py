@@ -13,8 +13,9 @@ from pathlib import Path
 from tqdm import tqdm
 
 from dcnlar_ros.errors import InputError, gist
+from dcnlar_ros.messages.outputs import OUTPUTS, Output
 from dcnlar_ros.messages.types import Entry, stamp_of
-from dcnlar_ros.pipeline import IMAGES, OUTPUTS, Intake, Output, Pipeline, decode
+from dcnlar_ros.pipeline import Intake, Pipeline
 from dcnlar_ros.recordings.bag import Bag
 from dcnlar_ros.recordings.bag_writer import bag_like
 from dcnlar_ros.recordings.folder import Folder
@@ -79,7 +80,7 @@ class Replay:
                 "confidence": Path("confidence", source.stem + ".png"),
             }
             for name, target in targets.items():
-                write_image(path / target, IMAGES[name](output)[0])
+                write_image(path / target, output.pixels(name))
 
     def summary(self) -> str:
         """Raises InputError if there is nothing to show for the replay."""
@@ -106,7 +107,8 @@ class Replay:
                 self._note(str(error))
                 continue
             self._methods[output.result.method or "passed through"] += 1
-            self._note(output.notice)
+            for notice in output.notices:
+                self._note(notice)
             yield time, output
 
     def _in_parallel(self, entries: Iterable[Entry]) -> Iterator[tuple[int, Future[Output]]]:
@@ -114,11 +116,11 @@ class Replay:
         pending: deque[tuple[int, Future[Output]]] = deque()
         with ThreadPoolExecutor(self._workers) as pool:
             for time, job in self._intake.drain(chain(self._calibration, entries)):
-                pending.append((time, pool.submit(lambda job: self._pipeline.complete(decode(job)), job)))
+                pending.append((time, pool.submit(self._pipeline.step, job)))
                 if len(pending) > 2 * self._workers:
                     yield pending.popleft()
             yield from pending
 
     def _note(self, notice: str) -> None:
-        if notice and len(self._notices) < _MOST_NOTICES:
+        if len(self._notices) < _MOST_NOTICES:
             self._notices.setdefault(gist(notice), notice)

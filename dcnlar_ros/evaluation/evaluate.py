@@ -22,8 +22,9 @@ from dcnlar_ros.evaluation.protocols import PROTOCOLS, Trial
 from dcnlar_ros.evaluation.sampling import frame_limit, runs
 from dcnlar_ros.evaluation.tally import Tally, distance_bands
 from dcnlar_ros.messages.encodings import decode_depth
+from dcnlar_ros.messages.outputs import Frame
 from dcnlar_ros.messages.types import SECOND, stamp_of
-from dcnlar_ros.pipeline import Frame, Pipeline, decode
+from dcnlar_ros.pipeline import Pipeline
 from dcnlar_ros.recordings.recording import Recording
 from dcnlar_ros.settings import Settings
 
@@ -67,17 +68,16 @@ def evaluate(
                 tally.start_run()
         last_run = run
         try:
-            frame = decode(job)
+            frame = pipeline.step(job).frame
             # One seed for a run hides the same discs in each of its frames, so that flicker shows.
             trial = _trial(protocol, frame, recording, np.random.default_rng([seed, run]))
         except InputError as error:
             skipped.append(str(error))
             continue
-        if frame.rgb is None:
+        if frame.observation.rgb is None:
             without_colour[frame.why_no_colour] += 1
-        scale = settings.depth_scale if trial.depth.dtype == np.uint16 else 1.0
         pipeline.completer.prepare(trial.depth.shape, trial.depth.dtype)  # or its time would count
-        completed, mae = _score({**ours, **peers}, trial, scale, tallies)
+        completed, mae = _score({**ours, **peers}, trial, frame.observation.unit, tallies)
         gallery.add(f"{stamp_of(frame) / SECOND:.3f} s", mae, trial, completed)
     if not tallies:
         raise InputError(
@@ -111,19 +111,20 @@ def evaluate(
 
 
 def _trial(protocol: str, frame: Frame, recording: Recording, rng: np.random.Generator) -> Trial:
-    depth, truth = _plain(frame.depth), None
+    seen = frame.observation
+    depth, truth = _plain(seen.depth), None
     if recording.has_truth and protocol != "hidden":
         truth = _plain(decode_depth(recording.truth(stamp_of(frame))))
         if (truth.shape, truth.dtype) != (depth.shape, depth.dtype):
             raise InputError("The truth has another size or type than the depth. Save both alike.")
     if protocol == "truth":
         assert truth is not None
-        trial = protocols.real_holes(depth, frame.rgb, truth)._replace(has_colour=frame.has_colour)
+        trial = protocols.real_holes(depth, seen.rgb, truth)._replace(has_colour=seen.has_colour)
     elif protocol == "hidden":
-        trial = protocols.hidden_pixels(depth, frame.rgb, rng)._replace(has_colour=frame.has_colour)
+        trial = protocols.hidden_pixels(depth, seen.rgb, rng)._replace(has_colour=seen.has_colour)
     else:
         small = cv2.resize(depth if truth is None else truth, (320, 240), interpolation=cv2.INTER_NEAREST)
-        rgb = None if frame.rgb is None else cv2.resize(frame.rgb, (320, 240), interpolation=cv2.INTER_AREA)
+        rgb = None if seen.rgb is None else cv2.resize(seen.rgb, (320, 240), interpolation=cv2.INTER_AREA)
         trial = protocols.sparse_samples(small, rgb, rng, (224, 320) if protocol == "500-wide" else (228, 304))
     if np.count_nonzero(trial.depth) < MIN_READINGS or not trial.scored.any():
         raise InputError(f"A frame had fewer than {MIN_READINGS} readings, or no pixel to score.")

@@ -9,10 +9,11 @@ import numpy as np
 from dcnlar_ros.depth import distances
 from dcnlar_ros.geometry.camera_model import CameraModel
 
+DEFAULT_CELL = 4
 MAX_CELL = 16  # a pixel's place in its cell must fit in a byte
 
 
-def nearest_points(depth: np.ndarray, unit: float, lens: CameraModel, cell: int) -> np.ndarray:
+def nearest_points(depth: np.ndarray, unit: float, camera_model: CameraModel, cell: int) -> np.ndarray:
     """Nx3 float32 metres: the nearest point of each square of pixels, so that a cable survives the thinning."""
     readings, width = distances(depth), depth.shape[1]
     # Positive floats sort as their bits do. Taking 1 away puts holes last, and the lowest byte then notes the place.
@@ -27,7 +28,7 @@ def nearest_points(depth: np.ndarray, unit: float, lens: CameraModel, cell: int)
     pixels = ((cell * rows + (keys >> 4 & 15)) * width + cell * columns + (keys & 15))[keys < 0xFFFFFF00]
     z = readings.take(pixels) * np.float32(unit)
     with np.errstate(all="ignore"):
-        x, y = (z * ray.take(pixels) for ray in lens.rays())
+        x, y = (z * ray.take(pixels) for ray in camera_model.rays())
         usable = np.isfinite(x + y + z) & (z > 0)
     points = np.stack([x, y, z], 1)
     return points if usable.all() else points[usable]

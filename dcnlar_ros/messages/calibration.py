@@ -20,26 +20,23 @@ from dcnlar_ros.messages.types import Message
 class Calibration:
     camera: Camera = REALSENSE
     depth_scale: float = MILLIMETRE
+    float_depth_scale: float = 1.0
     depth_to_colour: np.ndarray | None = None  # the user's; it wins over the tree
     info: Message | None = None
     colour_info: Message | None = None
     transforms: Tree = field(default_factory=dict)
 
-    def unit(self, depth: np.ndarray) -> float:
-        """In metres."""
-        return self.depth_scale if depth.dtype.kind == "u" else 1.0
-
-    def depth_lens(self, shape: tuple[int, ...]) -> CameraModel:
+    def depth_model(self, shape: tuple[int, ...]) -> CameraModel:
         return CameraModel.of(self.info, shape, is_rectified(self.camera.depth), "depth")
 
-    def line_up(
-        self, depth: np.ndarray, rgb: np.ndarray, frames: tuple[str, str], stride: int
+    def register(
+        self, depth: np.ndarray, unit: float, rgb: np.ndarray, frame_ids: tuple[str, str], stride: int
     ) -> tuple[np.ndarray, np.ndarray | None]:
-        """Colour in the depth's view and size, and where it is real if not everywhere. `frames` are their frame_ids."""
+        """Colour in the depth's view and size, and where it is real if not everywhere."""
         height, width = depth.shape
-        if frames[0] != frames[1]:
-            mismatch = f"Colour is in the frame {frames[1]!r} and depth in {frames[0]!r}, so they do not line up."
-            transform = look_up(self.transforms, *frames) if self.depth_to_colour is None else self.depth_to_colour
+        if frame_ids[0] != frame_ids[1]:
+            mismatch = f"Colour is in the frame {frame_ids[1]!r} and depth in {frame_ids[0]!r}, so they do not line up."
+            transform = look_up(self.transforms, *frame_ids) if self.depth_to_colour is None else self.depth_to_colour
         elif rgb.shape[:2] == depth.shape:
             return rgb, None
         elif abs(rgb.shape[1] * height / (rgb.shape[0] * width) - 1) <= 0.01:
@@ -48,14 +45,12 @@ class Calibration:
             mismatch = f"Colour is {rgb.shape[1]}x{rgb.shape[0]} and depth {width}x{height}, another aspect ratio."
             transform = np.eye(4)
         try:
-            colour_lens = CameraModel.of(self.colour_info, rgb.shape, is_rectified(self.camera.colour or ""), "colour")
+            colour_model = CameraModel.of(self.colour_info, rgb.shape, is_rectified(self.camera.colour or ""), "colour")
             if transform is None:
                 raise InputError(
                     "No transform between them is known. Publish it on /tf_static (reading that needs tf2_msgs), "
                     "set depth_to_color, or have the driver align them."
                 )
-            return register(
-                depth, self.unit(depth), rgb, (self.depth_lens(depth.shape), colour_lens), transform, stride
-            )
+            return register(depth, unit, rgb, (self.depth_model(depth.shape), colour_model), transform, stride)
         except InputError as error:
             raise InputError(f"{mismatch} {error}") from error

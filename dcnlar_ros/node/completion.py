@@ -1,4 +1,4 @@
-"""The node and its life cycle. Callbacks only sort messages; the line's threads do the work."""
+"""The node and its life cycle. Callbacks only sort messages; the processor's workers do the work."""
 
 from __future__ import annotations
 
@@ -12,9 +12,9 @@ from rclpy.parameter import Parameter
 
 from dcnlar_ros.errors import InputError
 from dcnlar_ros.node.inputs import Inputs
-from dcnlar_ros.node.line import Line
-from dcnlar_ros.node.outputs import Outputs
 from dcnlar_ros.node.parameters import declare_settings
+from dcnlar_ros.node.processor import Processor
+from dcnlar_ros.node.publishers import Publishers
 from dcnlar_ros.node.status import Status
 from dcnlar_ros.node.synchroniser import pairer_for
 from dcnlar_ros.settings import NODE_NAME
@@ -29,8 +29,8 @@ class CompletionNode(LifecycleNode):
         self._settings = declare_settings(self)
         self.add_on_set_parameters_callback(self._change_settings)
         self._status = Status(self)
-        self._outputs = Outputs(self, self._settings.cloud_cell)
-        self._line: Line | None = None  # while configured
+        self._outputs = Publishers(self, self._settings.cloud_cell)
+        self._processor: Processor | None = None  # while configured
         self._inputs: Inputs | None = None  # while active
         self._refusal: InputError | None = None
         # Steady, so that they also tick while simulated time stands still.
@@ -48,25 +48,25 @@ class CompletionNode(LifecycleNode):
     def stop(self) -> None:
         if self._inputs:
             self._inputs.close()
-        if self._line:
-            self._line.stop()
-        self._inputs = self._line = None
+        if self._processor:
+            self._processor.stop()
+        self._inputs = self._processor = None
 
     def on_configure(self, state: LifecycleState) -> TransitionCallbackReturn:
         try:
             pairer_for(self._settings)
-            self._line, self._refusal = Line(self._settings, self._outputs, self._status), None
+            self._processor, self._refusal = Processor(self._settings, self._outputs, self._status), None
         except Exception as error:  # rclpy would swallow it
             return self._refuse(error)
         return super().on_configure(state)
 
     def on_activate(self, state: LifecycleState) -> TransitionCallbackReturn:
-        assert self._line
+        assert self._processor
         try:
-            self._inputs, self._refusal = Inputs(self, self._settings, self._status, self._line.offer), None
+            self._inputs, self._refusal = Inputs(self, self._settings, self._status, self._processor.offer), None
         except Exception as error:
             return self._refuse(error)
-        self.get_logger().info(f"Ready: method {self._settings.method} on {self._line.pipeline.completer.device}")
+        self.get_logger().info(f"Ready: method {self._settings.method} on {self._processor.pipeline.completer.device}")
         return super().on_activate(state)
 
     def on_deactivate(self, state: LifecycleState) -> TransitionCallbackReturn:
@@ -93,20 +93,19 @@ class CompletionNode(LifecycleNode):
             self._settings = settings = replace(self._settings, **changes)
         except InputError as error:
             return SetParametersResult(successful=False, reason=str(error))
-        if self._line:
-            completer = self._line.pipeline.completer
-            completer.method, completer.trust_threshold = settings.method, settings.trust_threshold
+        if self._processor:
+            self._processor.pipeline.reconfigure(settings)
         if self._inputs:
             self._inputs.settings = settings
             self._inputs.refresh()
         return SetParametersResult(successful=True)
 
     def _report(self) -> None:
-        line, inputs = self._line, self._inputs
+        processor, inputs = self._processor, self._inputs
         if self._refusal:
             self._status.failed(f"Cannot start. {self._refusal}")
-        if not (line and inputs):
-            step = "activate" if line else "configure"
+        if not (processor and inputs):
+            step = "activate" if processor else "configure"
             why_idle = f"The node is not active. Run `ros2 lifecycle set {self.get_fully_qualified_name()} {step}`."
         elif time.monotonic() - inputs.last_depth > _SILENCE:
             why_idle = (
@@ -114,9 +113,9 @@ class CompletionNode(LifecycleNode):
             )
         elif not self._outputs.wanted():
             why_idle = f"No output has a subscriber. Subscribe to {self._outputs.example}, for example."
-        elif line.is_compiling:
+        elif processor.is_compiling:
             why_idle = "Compiling the network for this frame size. That takes some seconds, once on each machine."
         else:
             why_idle = ""
-        facts = {"dropped": line.dropped, "device": line.pipeline.completer.device} if line else {}
+        facts = {"dropped": processor.dropped, "device": processor.pipeline.completer.device} if processor else {}
         self._status.report(why_idle, facts)

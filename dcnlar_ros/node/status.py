@@ -10,8 +10,8 @@ from diagnostic_msgs.msg import DiagnosticArray, DiagnosticStatus, KeyValue
 from rclpy.node import Node
 
 from dcnlar_ros.errors import gist
+from dcnlar_ros.messages.outputs import Frame, Output
 from dcnlar_ros.messages.types import stamp_of
-from dcnlar_ros.pipeline import Frame, Output
 
 _REPEAT_AFTER = 10.0  # seconds
 _RATES = ("depth", "colour", "info", "output", "guided output")
@@ -30,18 +30,17 @@ class Status:
     def count(self, stream: str) -> None:
         self._counts[stream] += 1
 
-    def decoded(self, frame: Frame) -> None:
-        height, width = frame.depth.shape
-        form = (
-            f"Depth is {width}x{height} {frame.encoding}, in units of {1e3 * frame.calibration.unit(frame.depth):g} mm."
-        )
+    def _describe(self, frame: Frame) -> None:
+        height, width = frame.observation.depth.shape
+        form = f"Depth is {width}x{height} {frame.encoding}, in units of {1e3 * frame.observation.unit:g} mm."
         if form != self._form:
             self._node.get_logger().info(form)
         self._form = form
 
     def published(self, output: Output, latency: float, lacking: str) -> None:
+        self._describe(output.frame)
         self.count("output")
-        self._counts["guided output"] += output.result.method == "dcnlar" and output.frame.rgb is not None
+        self._counts["guided output"] += output.result.method == "dcnlar" and output.observation.rgb is not None
         self._latest = {
             "method": output.result.method or "none",
             "share filled": f"{output.result.filled[::4, ::4].mean():.3f}",
@@ -52,9 +51,9 @@ class Status:
         if lacking and self._is_news(lacking):
             self._node.get_logger().warning(lacking)
         if output.fault:
-            self.failed(output.notice)
+            self.failed(" ".join(output.notices))
             return
-        before, self._notice = self._notice, output.notice
+        before, self._notice = self._notice, " ".join(output.notices)
         if gist(self._notice) == gist(before):
             return
         if self._notice and self._is_news(self._notice):

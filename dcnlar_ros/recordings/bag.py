@@ -16,7 +16,8 @@ from rosbags.serde import SerdeError
 from rosbags.typesys import Stores, get_types_from_msg, get_typestore
 
 from dcnlar_ros.errors import InputError
-from dcnlar_ros.geometry.transforms import Tree, grown, inverted
+from dcnlar_ros.geometry.transforms import Tree
+from dcnlar_ros.messages.tf import inverted, with_transforms
 from dcnlar_ros.messages.topics import Camera
 from dcnlar_ros.messages.types import (
     CAMERA_INFO,
@@ -57,7 +58,9 @@ class Bag:
         images = {topic: message for topic, _, message in self._firsts(self._of_kind(IMAGE, COMPRESSED_IMAGE))}
         infos = {topic: message for topic, _, message in self._firsts(self._of_kind(CAMERA_INFO))}
         transforms = self._of_kind(TRANSFORMS)
-        tree: Tree = reduce(grown, (entry.message for entry in islice(self.read(transforms), _MOST_TRANSFORMS)), {})
+        tree: Tree = reduce(
+            with_transforms, (entry.message for entry in islice(self.read(transforms), _MOST_TRANSFORMS)), {}
+        )
         self.corrupt = 0
         return find_camera(images, infos, tree, settings)._replace(transforms=tuple(transforms))
 

@@ -5,11 +5,11 @@ from __future__ import annotations
 from rclpy.lifecycle import LifecycleNode
 
 from dcnlar_ros.errors import InputError
+from dcnlar_ros.messages.outputs import OUTPUTS, Output
 from dcnlar_ros.node.conversions import TYPES, to_ros
-from dcnlar_ros.pipeline import OUTPUTS, Output
 
 
-class Outputs:
+class Publishers:
     def __init__(self, node: LifecycleNode, cloud_cell: int) -> None:
         self._cloud_cell = cloud_cell
         self._publishers = {

@@ -1,4 +1,4 @@
-"""Decoding, inference and publishing, each in a thread of its own so that they overlap."""
+"""Runs the pipeline on the newest frame, and publishes meanwhile."""
 
 from __future__ import annotations
 
@@ -12,10 +12,12 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from dcnlar_ros.errors import InputError
-from dcnlar_ros.node.outputs import Outputs
-from dcnlar_ros.node.stage import Stage
+from dcnlar_ros.messages.encodings import decode_depth
+from dcnlar_ros.messages.outputs import Output
+from dcnlar_ros.node.publishers import Publishers
 from dcnlar_ros.node.status import Status
-from dcnlar_ros.pipeline import Frame, Job, Output, Pipeline, decode
+from dcnlar_ros.node.worker import Worker
+from dcnlar_ros.pipeline import Job, Pipeline, observe
 from dcnlar_ros.settings import Settings
 
 _COMPILE_TIME = 60.0  # seconds before a first frame of some size counts as hanging
@@ -27,34 +29,39 @@ class Timed(NamedTuple):
     item: Any
 
 
-class Line:
-    def __init__(self, settings: Settings, outputs: Outputs, status: Status) -> None:
+class Processor:
+    def __init__(self, settings: Settings, outputs: Publishers, status: Status) -> None:
         """Returns once the models are loaded and warm."""
         self.pipeline = Pipeline(settings)
         self._timeout, self._outputs, self._status = settings.inference_timeout, outputs, status
         self._hangs_after = math.inf  # when the inference in hand is overdue
         self._preparing_since = math.inf
         self._last_published = -math.inf
-        self._decoding: Stage[Timed] = Stage("decoding", self._guarded(self._decode))
-        self._inference: Stage[Timed | Callable[[], None]] = Stage("inference", self._guarded(self._infer))
-        self._publishing: Stage[Timed] = Stage("publishing", self._guarded(self._publish))
-        self._stages = self._decoding, self._inference, self._publishing
+        self._prepared_for: object = None
+        self._bypass: Worker[Timed] = Worker("bypass", self._guarded(self._pass_through))
+        self._inference: Worker[Timed | Callable[[], None]] = Worker("inference", self._guarded(self._infer))
+        self._publishing: Worker[Timed] = Worker("publishing", self._guarded(self._publish))
+        self._workers = self._bypass, self._inference, self._publishing
         self._warm_up()
 
     @property
     def dropped(self) -> int:
-        return sum(stage.dropped for stage in self._stages)
+        return sum(worker.dropped for worker in self._workers)
 
     @property
     def is_compiling(self) -> bool:
         return time.monotonic() - self._preparing_since > 0.5
 
     def offer(self, job: Job) -> None:
-        self._decoding.offer(Timed(time.monotonic(), job))
+        now = time.monotonic()
+        if self._outputs.wanted():
+            self._inference.offer(Timed(now, job))
+            if now > self._hangs_after:
+                self._bypass.offer(Timed(now, job))
 
     def stop(self) -> None:
-        for stage in self._stages:
-            stage.stop(min(time.monotonic() + _STOP_TIME, self._hangs_after))
+        for worker in self._workers:
+            worker.stop(min(time.monotonic() + _STOP_TIME, self._hangs_after))
 
     def _warm_up(self) -> None:
         """In the inference thread, which owns the device."""
@@ -69,33 +76,32 @@ class Line:
         self._inference.offer(run)
         done.get()
 
-    def _decode(self, job: Timed) -> None:
-        frame = decode(job.item)
-        self._status.decoded(frame)
-        if not self._outputs.wanted():
-            return
-        self._inference.offer(job._replace(item=frame))
-        if time.monotonic() > self._hangs_after:
-            fault = (
-                f"Inference hangs: it has taken over {self._timeout:g} s. Restart the node, or raise inference_timeout."
-            )
-            self._publishing.offer(job._replace(item=Output.passed_through(frame, fault)))
+    def _pass_through(self, job: Timed) -> None:
+        fault = f"Inference hangs: it has taken over {self._timeout:g} s. Restart the node, or raise inference_timeout."
+        self._publishing.offer(job._replace(item=Output.passed_through(observe(job.item), fault)))
 
     def _infer(self, task: Timed | Callable[[], None]) -> None:
         if callable(task):
             return task()
-        frame: Frame = task.item
         try:
             self._preparing_since, self._hangs_after = time.monotonic(), time.monotonic() + _COMPILE_TIME
-            self.pipeline.completer.prepare(frame.depth.shape, frame.depth.dtype)
+            self._prepare(task.item)
             self._preparing_since, self._hangs_after = math.inf, time.monotonic() + self._timeout
-            output = self.pipeline.complete(frame)
-        except Exception as error:
-            output = Output.passed_through(
-                frame, f"Inference failed ({error!r}). If that lasts, try device:=cpu or runtime:=torch."
-            )
-        self._preparing_since = self._hangs_after = math.inf
+            output = self.pipeline.step(task.item)
+        except Exception as error:  # for unusable depth, `observe` raises again
+            fault = f"Inference failed ({error!r}). If that lasts, try device:=cpu or runtime:=torch."
+            output = Output.passed_through(observe(task.item), fault)
+        finally:
+            self._preparing_since = self._hangs_after = math.inf
         self._publishing.offer(task._replace(item=output))
+
+    def _prepare(self, job: Job) -> None:
+        completer, message = self.pipeline.completer, job.pair.depth
+        form = completer, *(getattr(message, name, None) for name in ("height", "width", "encoding", "format"))
+        if form != self._prepared_for:
+            depth = decode_depth(message)
+            completer.prepare(depth.shape, depth.dtype)
+            self._prepared_for = form
 
     def _publish(self, output: Timed) -> None:
         if output.arrived > self._last_published:  # or else it is from before a hang

@@ -10,7 +10,7 @@ from typing import Generic, TypeVar
 Item = TypeVar("Item")
 
 
-class Stage(Generic[Item]):
+class Worker(Generic[Item]):
     def __init__(self, name: str, work: Callable[[Item], None]) -> None:
         """`work` handles its own errors."""
         self.dropped = 0
