@@ -13,7 +13,7 @@ from benchmarks.speed_python import interleaved
 from benchmarks.streams import print_heading, print_row
 from dcnlar_ros import Completer
 from dcnlar_ros.cli.__main__ import main as dcnlar
-from dcnlar_ros.cli.export import WholeFrame
+from dcnlar_ros.cli.export import ExportedModel
 from dcnlar_ros.models.frame import FrameModel
 from dcnlar_ros.models.weights import load_weights
 from training.data import Frame
@@ -25,7 +25,7 @@ def through_completer(runtime: str) -> Callable:
 
 
 def compiled() -> Callable:
-    model = WholeFrame(FrameModel(load_weights("dcnlar-lite")[0], 2)).to(memory_format=torch.channels_last)
+    model = ExportedModel(FrameModel(load_weights("dcnlar-lite")[0])).to(memory_format=torch.channels_last)
     run = torch.no_grad()(torch.compile(model, options={"freezing": True}))
     return lambda *images: run(*map(torch.from_numpy, images))
 

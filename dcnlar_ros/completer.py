@@ -5,59 +5,24 @@ from __future__ import annotations
 import copy
 import math
 import os
-from dataclasses import dataclass
-from functools import cached_property
 
-import cv2
 import numpy as np
 import torch
 
-from dcnlar_ros.depth import MILLIMETRE, check_size, distances, is_hole, unit_of, without
+from dcnlar_ros.depth import MILLIMETRE, check_size, distances, is_hole, merge, unit_of
 from dcnlar_ros.errors import InputError
-from dcnlar_ros.models.method import Method
-from dcnlar_ros.models.weights import METHODS, load_weights
+from dcnlar_ros.models.config import METHODS
+from dcnlar_ros.models.frame import FrameModel
+from dcnlar_ros.models.network import Network
+from dcnlar_ros.models.weights import load_weights
 from dcnlar_ros.observation import Observation
-from dcnlar_ros.runtime.device import choose_device
+from dcnlar_ros.result import TRUST_THRESHOLD, Result
+from dcnlar_ros.runtime.device import choose_device, has_bfloat16
+from dcnlar_ros.runtime.program import Arrays, signature_of
 from dcnlar_ros.runtime.runner import RUNTIMES, Runner
 
 MIN_READINGS = 50
-TRUST_THRESHOLD = 0.9
 _MOST_THREADS = 4  # by default; the network is too small to keep more busy
-
-
-@dataclass(frozen=True, eq=False)
-class Result:
-    depth: np.ndarray  # dense, with the shape, type and unit of the input
-    filled: np.ndarray  # True at estimates
-    method: str | None  # None if the frame passed through unfilled
-    depth_scale: float  # metres per unit of `depth`
-    trust_threshold: float
-    _chances: np.ndarray | None = None  # the confidence of each cell of the working grid
-    _stride: int = 1
-
-    @classmethod
-    def unfilled(cls, depth: np.ndarray, unit: float) -> Result:
-        holes = is_hole(depth)
-        return cls(without(depth, holes), np.zeros_like(holes), None, unit, TRUST_THRESHOLD)
-
-    @cached_property
-    def confidence(self) -> np.ndarray:
-        """float32: the chance of being within 5% of the truth; 1 at readings."""
-        if self._chances is None:
-            return (~is_hole(self.depth)).astype(np.float32)
-        return np.maximum(self._at_pixels(self._chances), ~self.filled, dtype=np.float32)
-
-    @cached_property
-    def trusted(self) -> np.ndarray:
-        """As `depth`, but with "no reading" in place of unsure estimates."""
-        if self._chances is None:
-            return self.depth.copy()
-        unsure = self._at_pixels((self._chances < self.trust_threshold).view(np.uint8))
-        return without(self.depth, self.filled & unsure.view(bool))
-
-    def _at_pixels(self, cells: np.ndarray) -> np.ndarray:
-        pixels = cv2.resize(cells, None, fx=self._stride, fy=self._stride, interpolation=cv2.INTER_NEAREST_EXACT)
-        return pixels[: self.depth.shape[0], : self.depth.shape[1]]
 
 
 class Completer:
@@ -70,7 +35,7 @@ class Completer:
     def __init__(
         self,
         method: str = "auto",
-        weights: str | os.PathLike[str] | Method | None = None,
+        weights: str | os.PathLike[str] | Network | None = None,
         device: str = "auto",
         *,
         depth_scale: float = MILLIMETRE,
@@ -83,7 +48,7 @@ class Completer:
         if runtime not in RUNTIMES:
             raise InputError(f"Unknown runtime {runtime!r}. Choose one of: {', '.join(RUNTIMES)}.")
         if not 0 <= trust_threshold <= 1:
-            raise InputError(f"The trust threshold is {trust_threshold}. It is a chance: give one from 0 to 1.")
+            raise InputError(f"The trust threshold is {trust_threshold}. It is a probability: give one from 0 to 1.")
         if threads is not None and threads < 1:
             raise InputError(f"The number of threads is {threads}. Give at least 1.")
         self.method = method
@@ -91,17 +56,22 @@ class Completer:
         self.depth_scale = _checked_scale(depth_scale)
         self.trust_threshold = trust_threshold
 
-        models = {name: load_weights(f"{name}-lite")[0] for name in METHODS}
+        networks = {name: load_weights(f"{name}-lite")[0] for name in METHODS}
         if weights:
-            model = copy.deepcopy(weights) if isinstance(weights, Method) else load_weights(weights)[0]
-            if method not in ("auto", model.name):
+            network = copy.deepcopy(weights) if isinstance(weights, Network) else load_weights(weights)[0]
+            if method not in ("auto", network.config.method):
                 raise InputError(
-                    f"The weights {weights} are for {model.name}, but the method is {method}. "
-                    f"Choose the method {model.name} or auto, or other weights."
+                    f"The weights {weights} are for {network.config.method}, but the method is {method}. "
+                    f"Choose the method {network.config.method} or auto, or other weights."
                 )
-            models[model.name] = model
+            networks[network.config.method] = network
         threads = threads or min(torch.get_num_threads(), _MOST_THREADS)
-        self._runners = {name: Runner(model, self.device, runtime, threads) for name, model in models.items()}
+        self._models, self._runners = {}, {}
+        for name, network in networks.items():
+            # Tracing a paper preset for the CPU takes minutes.
+            compiles = runtime == "auto" and (self.device.type == "cuda" or network.config.preset != "paper")
+            self._models[name] = FrameModel(network, half=compiles and has_bfloat16(self.device))
+            self._runners[name] = Runner(self._models[name], self.device, compiles, threads)
 
     @property
     def uses_colour(self) -> bool:
@@ -112,7 +82,8 @@ class Completer:
         for runner in self._runners.values():
             runner.forget_other_sizes(shape)
         for name in METHODS if self.method == "auto" else [self.method]:
-            self._runners[name].program(shape, dtype)
+            inputs = _named_inputs(Observation(np.zeros(shape, dtype), 1.0), self._models[name])
+            self._runners[name].program(signature_of(inputs))
 
     def __call__(
         self,
@@ -134,19 +105,34 @@ class Completer:
         return twin
 
     def complete(self, observation: Observation) -> Result:
-        depth, rgb, has_colour, method = observation.depth, observation.rgb, observation.has_colour, self.method
-        method = method if method != "auto" else "sbi" if rgb is None else "dcnlar"
-        runner = self._runners[method]
-        stride = runner.stride(depth.shape)
-        guides = _guides(rgb, has_colour, depth, stride) if runner.method.uses_colour else ()
-        # A sample nearly always settles it.
-        if all(np.count_nonzero(distances(depth[::step, ::step])) < MIN_READINGS for step in (16, 1)):
+        method = self.method if self.method != "auto" else "sbi" if observation.rgb is None else "dcnlar"
+        depth, model = observation.depth, self._models[method]
+        inputs = _named_inputs(observation, model)
+        if not _has_enough_readings(depth):
             return Result.unfilled(depth, observation.unit)
+        outputs = self._runners[method](inputs)
+        dense, stride = _from_runtime(outputs["dense"], depth), model.stride(depth.shape)
+        return Result(
+            dense, is_hole(depth), method, observation.unit, self.trust_threshold, outputs["confidence"], stride
+        )
 
-        native = np.ascontiguousarray(depth, depth.dtype.newbyteorder("="))
-        dense, chances = runner.program(native.shape, native.dtype)(native, *guides)
-        dense = dense.astype(depth.dtype, copy=False)
-        return Result(dense, is_hole(native), method, observation.unit, self.trust_threshold, chances, stride)
+
+def _has_enough_readings(depth: np.ndarray) -> bool:
+    """A sample nearly always settles it."""
+    return any(np.count_nonzero(distances(depth[::step, ::step])) >= MIN_READINGS for step in (16, 1))
+
+
+def _to_runtime(depth: np.ndarray) -> np.ndarray:
+    """Runtimes have the two types of ROS: 16 bits, which they take as int16, and float32."""
+    if depth.dtype.type is np.uint16:
+        return np.ascontiguousarray(depth, np.uint16).view(np.int16)
+    return np.ascontiguousarray(depth) if depth.dtype == np.float32 else distances(depth)
+
+
+def _from_runtime(dense: np.ndarray, depth: np.ndarray) -> np.ndarray:
+    if depth.dtype.type is np.uint16:
+        return dense.view(np.uint16).astype(depth.dtype, copy=False)
+    return dense if depth.dtype == np.float32 else merge(depth, dense).astype(depth.dtype, copy=False)
 
 
 def _checked_scale(depth_scale: float) -> float:
@@ -165,9 +151,10 @@ def _checked_depth(depth: np.ndarray) -> np.ndarray:
     return depth
 
 
-def _guides(
-    rgb: np.ndarray | None, has_colour: np.ndarray | None, depth: np.ndarray, stride: int
-) -> tuple[np.ndarray, ...]:
+def _named_inputs(observation: Observation, model: FrameModel) -> Arrays:
+    depth, rgb, has_colour = observation.depth, observation.rgb, observation.has_colour
+    if not model.network.config.uses_colour:
+        return {"depth": _to_runtime(depth)}
     if rgb is None:
         rgb, has_colour = np.zeros((*depth.shape, 3), np.uint8), np.zeros(depth.shape, bool)
     rgb = np.asarray(rgb)
@@ -181,4 +168,9 @@ def _guides(
     mask = np.ones(depth.shape, bool) if has_colour is None else np.asarray(has_colour, bool)
     if mask.shape != depth.shape:
         raise InputError(f"has_colour has the shape {mask.shape}. Give the depth's, {depth.shape}.")
-    return np.ascontiguousarray(rgb), np.ascontiguousarray(mask[::stride, ::stride]).view(np.uint8)
+    stride = model.stride(depth.shape)
+    return {
+        "depth": _to_runtime(depth),
+        "rgb": np.ascontiguousarray(rgb),
+        "has_colour": np.ascontiguousarray(mask[::stride, ::stride]).view(np.uint8),
+    }

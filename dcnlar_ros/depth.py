@@ -11,7 +11,7 @@ import numpy as np
 
 from dcnlar_ros.errors import InputError
 
-Array = Any  # NumPy's on the CPU, or torch's on a GPU: one definition serves both
+Array = Any  # NumPy's, or torch's within a model: one definition serves both
 MILLIMETRE = 0.001
 MAX_SIDE = 8192
 BEYOND_RANGE = 65535
@@ -40,18 +40,20 @@ def distances(depth: Array) -> Array:
     """As float32 in the same unit, with 0 for holes and for readings that have no distance."""
     xp = _library(depth)
     if _is_whole(depth):
-        return xp.asarray(depth * (depth != BEYOND_RANGE), dtype=xp.float32)
-    wide = xp.asarray(depth, dtype=xp.promote_types(depth.dtype, xp.float32))
-    return xp.asarray(xp.where((depth > 0) & (depth < np.inf), wide.clip(*_FLOAT_RANGE), 0), dtype=xp.float32)
+        counts = _unsigned(depth)
+        return _cast(counts * (counts != BEYOND_RANGE), xp.float32)
+    wide = _cast(depth, xp.promote_types(depth.dtype, xp.float32))
+    return _cast(xp.where((depth > 0) & (depth < np.inf), wide.clip(*_FLOAT_RANGE), 0.0), xp.float32)
 
 
 def merge(depth: Array, estimate: Array) -> Array:
     """Fills the holes and nothing else, keeping clear of the values that have a meaning of their own."""
     xp = _library(depth)
     if _is_whole(depth):
-        return depth + is_hole(depth) * xp.asarray(estimate.clip(1, BEYOND_RANGE - 1) + 0.5, dtype=depth.dtype)
+        counts = _unsigned(depth)
+        return _stored(xp.where(counts == 0, xp.floor(estimate.clip(1, BEYOND_RANGE - 1) + 0.5), counts), depth)
     limits = xp.finfo(xp.float16 if depth.dtype == xp.float16 else xp.float32)
-    estimate = xp.asarray(estimate.clip(float(limits.tiny), float(limits.max)), dtype=depth.dtype)
+    estimate = _cast(estimate.clip(float(limits.tiny), float(limits.max)), depth.dtype)
     return xp.where(is_hole(depth), estimate, depth)
 
 
@@ -67,6 +69,24 @@ def nearest_fill(depth: np.ndarray) -> np.ndarray:
     holes = depth == 0
     _, labels = cv2.distanceTransformWithLabels(holes.view(np.uint8), cv2.DIST_L2, 3, labelType=cv2.DIST_LABEL_PIXEL)
     return depth[~holes].take(labels - 1)
+
+
+def _unsigned(depth: Array) -> Array:
+    """torch has no arithmetic on uint16, so it gets the same bits as int16. float32 holds either exactly."""
+    if isinstance(depth, np.ndarray):
+        return depth
+    return _library(depth).where(depth.float() < 0, depth.float() + 2**16, depth.float())
+
+
+def _stored(counts: Array, like: Array) -> Array:
+    """The inverse of `_unsigned`."""
+    if not isinstance(counts, np.ndarray):
+        counts = _library(counts).where(counts >= 2**15, counts - 2**16, counts)
+    return _cast(counts, like.dtype)
+
+
+def _cast(array: Array, dtype: object) -> Array:
+    return array.astype(dtype, copy=False) if isinstance(array, np.ndarray) else array.to(dtype)  # type: ignore[call-overload]
 
 
 def _library(array: Array) -> ModuleType:

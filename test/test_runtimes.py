@@ -14,6 +14,7 @@ from dcnlar_ros import Completer
 from dcnlar_ros.models.frame import FrameModel
 from dcnlar_ros.models.weights import load_weights
 from dcnlar_ros.runtime.cache import cached
+from dcnlar_ros.runtime.program import signature_of
 from dcnlar_ros.runtime.torch_program import TorchProgram
 from dcnlar_ros.synthetic.scenes import random_scene
 from dcnlar_ros.synthetic.stereo import match_stereo
@@ -46,6 +47,16 @@ def test_openvino_agrees_with_torch(completer, size, caplog):
     assert_agree(fast(metres, rgb), plain(metres, rgb), metres, 1e-4)
     assert_agree(first, plain(depth, rgb, has_colour=mask), depth, 1e-4)  # which the second frame left alone
     assert "plain torch" not in caplog.text
+
+
+@pytest.mark.parametrize("dtype", ["u2", "f4"])
+def test_openvino_keeps_every_kind_of_reading_bit_for_bit(dtype):
+    bits = np.random.default_rng(0).integers(0, 256, 480 * 640 * np.dtype(dtype).itemsize, "u1")
+    depth = bits.view(dtype).reshape(480, 640)  # with NaNs of either sign, and denormal numbers
+    depth[::7, ::5], depth[1, :3] = 0, (65535, 32767, 32768) if dtype == "u2" else (np.inf, -np.inf, -0.0)
+    result = Completer("sbi", device="cpu")(depth)
+    assert result.depth[~result.filled].tobytes() == depth[~result.filled].tobytes()
+    assert ((result.depth > 0) & (result.depth < (65535 if dtype == "u2" else np.inf)))[result.filled].all()
 
 
 def run_python(code):
@@ -93,10 +104,12 @@ def test_the_cache_survives_damage_and_a_home_that_cannot_be_written(tmp_path, m
 @pytest.mark.parametrize("name", ["dcnlar", "sbi"])
 def test_the_gpus_program_on_cpu_tensors_keeps_readings_and_runs_on_when_capture_fails(name, caplog):
     depth, rgb = stereo_frame(120, 160)
-    model = FrameModel(load_weights(f"{name}-lite")[0], 1, half=True)
-    program = TorchProgram(model, depth.shape, depth.dtype, torch.device("cpu"), capture=not torch.cuda.is_available())
+    model = FrameModel(load_weights(f"{name}-lite")[0], half=True)
+    colour = {"rgb": rgb, "has_colour": np.ones(depth.shape, "u1")} if name == "dcnlar" else {}
+    inputs = {"depth": depth.view("i2"), **colour}
+    program = TorchProgram(model, signature_of(inputs), torch.device("cpu"), capture=not torch.cuda.is_available())
     assert ("No CUDA graph" in caplog.text) != torch.cuda.is_available()
-    dense, _ = program(depth, *[rgb, np.ones(depth.shape, "u1")][: 2 * (name == "dcnlar")])
+    dense = program(inputs)["dense"].view("u2")
     np.testing.assert_array_equal(dense[depth > 0], depth[depth > 0])
     error = np.abs(dense / Completer(name, device="cpu")(depth, rgb).depth - 1)[depth == 0]
     assert error.mean() < 5e-3

@@ -12,7 +12,8 @@ import torch
 from samples import camera_messages, encode, write_bag
 
 from dcnlar_ros import Completer, InputError
-from dcnlar_ros.models.weights import build_method, load_weights, save_weights
+from dcnlar_ros.models.config import preset_config
+from dcnlar_ros.models.weights import build_network, load_weights, save_weights
 from dcnlar_ros.synthetic.render import render
 from dcnlar_ros.synthetic.scenes import random_scene
 
@@ -148,7 +149,11 @@ def test_the_paper_preset_learns_from_each_official_format(root, tmp_path):
     recipe = load_recipe(recipe_file(tmp_path / "small.yaml", text))
     torch.manual_seed(0)
     run = Run(
-        recipe, build_method(recipe.method, recipe.preset, recipe.architecture), tmp_path, torch.device("cpu"), False
+        recipe,
+        build_network(preset_config(recipe.method, recipe.preset, recipe.architecture)),
+        tmp_path,
+        torch.device("cpu"),
+        False,
     )
     for name in ("hdf5", "labeled.mat", "sun"):
         batch, losses = Examples(recipe, read_corpus(root / name, None), seed=len(name))[0], []
@@ -161,16 +166,16 @@ def test_the_paper_preset_learns_from_each_official_format(root, tmp_path):
 GRADIENTS = """
 import sys, torch
 from pathlib import Path
-from dcnlar_ros.models import dcnlar_paper
-from dcnlar_ros.models.weights import build_method
+from dcnlar_ros.models.config import preset_config
+from dcnlar_ros.models.weights import build_network
 from training import parallel, train
-dcnlar_paper.UNET_WIDTHS = (8, 16)
 recipe, cpu = train.load_recipe(sys.argv[1]), torch.device("cpu")
 with parallel.process_group(cpu):
     gradients = {}
     for preset in ("lite", "paper"):
         torch.manual_seed(0)
-        method = build_method("dcnlar", preset, {})
+        small = {"encoder_widths": (8, 16)} if preset == "paper" else {}
+        method = build_network(preset_config("dcnlar", preset, small))
         for each in method.parameters():
             each.data += 0.02 * torch.randn_like(each)  # or the layers that start at zero would hide the rest
         examples = train.Examples(recipe, train.read_corpus(Path(sys.argv[2]), None), 0)
@@ -203,12 +208,16 @@ def test_the_papers_schedule():
 def test_each_ablation_takes_a_step_and_its_weights_load(root, tmp_path, name):
     recipe = load_recipe(name)
     run = Run(
-        recipe, build_method(recipe.method, recipe.preset, recipe.architecture), tmp_path, torch.device("cpu"), False
+        recipe,
+        build_network(preset_config(recipe.method, recipe.preset, recipe.architecture)),
+        tmp_path,
+        torch.device("cpu"),
+        False,
     )
     assert run.backward(Examples(recipe, read_corpus(root / "hdf5", None), 0)[0], 0).isfinite()
     run.optimiser.step(0)
-    save_weights(run.method, tmp_path / "weights")
-    assert load_weights(tmp_path / "weights")[0].architecture.items() >= recipe.architecture.items()
+    save_weights(run.network, tmp_path / "weights")
+    assert vars(load_weights(tmp_path / "weights")[0].config).items() >= recipe.architecture.items()
 
 
 @pytest.mark.parametrize(

@@ -13,7 +13,7 @@ from dcnlar_ros.depth import distances, nearest_fill
 from dcnlar_ros.errors import InputError
 from dcnlar_ros.evaluation.sampling import frame_limit, runs
 from dcnlar_ros.evaluation.tally import Tally, distance_bands
-from dcnlar_ros.models.method import Method
+from dcnlar_ros.models.network import Network
 from dcnlar_ros.pipeline import observe
 from dcnlar_ros.recordings.opening import open_recording
 from dcnlar_ros.settings import Settings
@@ -54,11 +54,11 @@ def read_recording(path: Path, settings: Settings) -> Corpus:
     return Corpus(raw=among(teaching), raw_validation=among(VALIDATION_BLOCKS), raw_test=among(TEST_BLOCKS))
 
 
-def before_and_after(frames: Sequence[Frame], before: Method, after: Method) -> str:
+def before_and_after(frames: Sequence[Frame], before: Network, after: Network) -> str:
     trials = hidden_trials(frames, np.random.default_rng(0))
     lines = [f"Hidden readings in {len(trials)} held-back frames (the real holes have no truth, and go unscored):"]
-    for name, method in {"nearest fill": None, "before": before, "after": after}.items():
-        tally, completer = Tally(), completer_of(method) if method else None
+    for name, network in {"nearest fill": None, "before": before, "after": after}.items():
+        tally, completer = Tally(), completer_of(network) if network else None
         for trial in trials:
             outcome = trial.completed_by(completer) if completer else nearest_fill(trial.depth)
             tally.add(trial, distance_bands(trial), outcome, 0.001, 0)

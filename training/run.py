@@ -13,7 +13,7 @@ import torch
 from torch.utils.tensorboard import SummaryWriter
 
 from dcnlar_ros.errors import InputError
-from dcnlar_ros.models.method import Method
+from dcnlar_ros.models.network import Network
 from dcnlar_ros.models.weights import save_weights
 from training.checkpoint import load_checkpoint, save_checkpoint
 from training.examples import Batch, Examples
@@ -34,13 +34,13 @@ class Progress:
 
 
 class Run:
-    def __init__(self, recipe: Recipe, method: Method, folder: Path, device: torch.device, bf16: bool) -> None:
-        self.recipe, self.method, self.device = recipe, method, device
+    def __init__(self, recipe: Recipe, network: Network, folder: Path, device: torch.device, bf16: bool) -> None:
+        self.recipe, self.network, self.device = recipe, network, device
         self.folder, self.best_weights = folder, folder / "best.safetensors"
         self.progress = Progress()
-        method.to(device, memory_format=torch.channels_last).train()  # type: ignore[call-overload]
-        self._objective = distribute(Objective(method, choose("loss", recipe.loss, LOSSES), bf16))
-        self.optimiser = choose("optimiser", recipe.optimiser, OPTIMISERS)(method, recipe.learning_rate, recipe.steps)
+        network.to(device, memory_format=torch.channels_last).train()  # type: ignore[call-overload]
+        self._objective = distribute(Objective(network, choose("loss", recipe.loss, LOSSES), bf16))
+        self.optimiser = choose("optimiser", recipe.optimiser, OPTIMISERS)(network, recipe.learning_rate, recipe.steps)
         self._checkpoint = folder / "checkpoint.pt"
 
     def resume(self) -> None:
@@ -49,7 +49,7 @@ class Run:
         state = load_checkpoint(self._checkpoint)
         if state["kind"] != self._kind:
             raise InputError(f"{self.folder} holds a run of another recipe. Give that --recipe, or another --out.")
-        self.method.load_state_dict(state["model"])
+        self.network.load_state_dict(state["model"])
         self.optimiser.load_state_dict(state["optimiser"])
         self.progress = Progress(**state["progress"])
         print(f"Resuming {self.folder} at step {self.progress.step} of {self.recipe.steps}")
@@ -93,7 +93,7 @@ class Run:
 
     def validate(self, validation: Validation, board: SummaryWriter | None = None) -> None:
         """Calibrates the confidence, and keeps the weights if they are the best so far."""
-        figures, step = validation.calibrate(self.method), self.progress.step
+        figures, step = validation.calibrate(self.network), self.progress.step
         print(f"validation at step {step}: {json.dumps(figures)}")
         for name, value in figures.items() if board else ():
             board.add_scalar(f"validation/{name}", value, step)  # type: ignore[union-attr]
@@ -101,12 +101,12 @@ class Run:
             self.progress.best = figures["mean"]
             command = "\n".join(self.progress.commands)
             save_weights(
-                self.method, self.best_weights, command=command, step=str(step), validation=json.dumps(figures)
+                self.network, self.best_weights, command=command, step=str(step), validation=json.dumps(figures)
             )
 
     @property
     def _kind(self) -> list[object]:
-        return [self.method.name, self.method.preset, self.method.architecture, self.recipe.optimiser, self.recipe.loss]
+        return [asdict(self.network.config), self.recipe.optimiser, self.recipe.loss]
 
     def _report(self, board: SummaryWriter, loss: float, pace: float) -> None:
         step, steps = self.progress.step, self.recipe.steps
@@ -117,7 +117,7 @@ class Run:
         board.add_scalar("learning rate", self.optimiser.rate(step - 1), step)
 
     def _save(self) -> None:
-        model, optimiser = self.method.state_dict(), self.optimiser.state_dict()
+        model, optimiser = self.network.state_dict(), self.optimiser.state_dict()
         save_checkpoint(
             self._checkpoint, kind=self._kind, model=model, optimiser=optimiser, progress=asdict(self.progress)
         )

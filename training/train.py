@@ -19,8 +19,9 @@ import torch
 
 from dcnlar_ros.cli.options import at_least
 from dcnlar_ros.errors import InputError
-from dcnlar_ros.models.method import Method
-from dcnlar_ros.models.weights import build_method, load_weights
+from dcnlar_ros.models.config import preset_config
+from dcnlar_ros.models.network import Network
+from dcnlar_ros.models.weights import build_network, load_weights
 from dcnlar_ros.runtime.device import DEVICES, choose_device
 from dcnlar_ros.settings import Settings, read_params_file
 from training import official
@@ -69,17 +70,17 @@ def read_corpus(data: Path, params_file: Path | None) -> Corpus:
     return read_recording(data, Settings(**read_params_file(params_file)) if params_file else Settings())
 
 
-def start_from(recipe: Recipe) -> tuple[Method, list[str]]:
+def start_from(recipe: Recipe) -> tuple[Network, list[str]]:
     """The model, and the commands that have shaped it so far."""
     if not recipe.init:
         try:
-            return build_method(recipe.method, recipe.preset, recipe.architecture), []
+            return build_network(preset_config(recipe.method, recipe.preset, recipe.architecture)), []
         except (KeyError, TypeError) as error:
             raise InputError(f"The recipe names no known architecture ({error}). See docs/training.md.") from error
-    method, metadata = load_weights(f"{recipe.method}-{recipe.preset}" if recipe.init == "shipped" else recipe.init)
-    if (method.name, method.preset) != (recipe.method, recipe.preset):
-        raise InputError(f"{recipe.init} holds {method.name}-{method.preset}. Give a --recipe for that.")
-    return method, [metadata.get("command", "")]
+    network, metadata = load_weights(f"{recipe.method}-{recipe.preset}" if recipe.init == "shipped" else recipe.init)
+    if (network.config.method, network.config.preset) != (recipe.method, recipe.preset):
+        raise InputError(f"{recipe.init} holds {network.config.name}. Give a --recipe for that.")
+    return network, [metadata.get("command", "")]
 
 
 def train(options: argparse.Namespace, command: str, device: torch.device) -> None:
@@ -94,8 +95,8 @@ def train(options: argparse.Namespace, command: str, device: torch.device) -> No
     print(f"Training {recipe.method}-{recipe.preset} on {len(corpus.dense)} dense and {len(corpus.raw)} raw frames")
 
     torch.manual_seed(options.seed)
-    method, commands = start_from(recipe)
-    run = Run(recipe, method, options.out or Path("runs", Path(options.recipe).stem), device, options.bf16)
+    network, commands = start_from(recipe)
+    run = Run(recipe, network, options.out or Path("runs", Path(options.recipe).stem), device, options.bf16)
     run.resume()
     run.progress.commands = list(dict.fromkeys([*commands, *run.progress.commands, command]))
     with one_per_machine_first():

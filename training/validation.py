@@ -16,8 +16,8 @@ from dcnlar_ros.errors import InputError
 from dcnlar_ros.evaluation import protocols
 from dcnlar_ros.evaluation.metrics import errors, is_right
 from dcnlar_ros.evaluation.protocols import Trial
-from dcnlar_ros.models.doubt import DOUBTFUL
-from dcnlar_ros.models.method import Method
+from dcnlar_ros.models.guard import DOUBTFUL
+from dcnlar_ros.models.network import Network
 from dcnlar_ros.synthetic.faults import sense
 from training.data import MEASURED_PART, WITHOUT_WHITE_BORDER, Corpus, Frame
 from training.recipe import Recipe, choose
@@ -61,11 +61,11 @@ class Validation:
             for name, trials in self.sets.items()
         }
 
-    def calibrate(self, method: Method) -> dict[str, float]:
+    def calibrate(self, network: Network) -> dict[str, float]:
         """Fits the method's confidence. Returns each set's error as a share of nearest fill's."""
-        method.calibration.copy_(torch.tensor([1.0, 0.0]))
-        completer = completer_of(method)
-        figures, chances, outcomes = {}, [], []
+        network.calibration.copy_(torch.tensor([1.0, 0.0]))
+        completer = completer_of(network)
+        figures, confidences, outcomes = {}, [], []
         for name, trials in self.sets.items():
             results = [trial.completed_by(completer) for trial in trials]
             figures[name] = _error(name, trials, [result.depth for result in results]) / self._nearest[name]
@@ -73,24 +73,27 @@ class Validation:
                 rng = np.random.default_rng(0)
                 for trial, result in zip(trials, results):
                     pixels = rng.choice(np.flatnonzero(trial.scored), _PIXELS_PER_SET // len(trials))
-                    chances.append(result.confidence.flat[pixels])
+                    confidences.append(result.confidence.flat[pixels])
                     outcomes.append(is_right(result.depth.flat[pixels], trial.truth.flat[pixels]))
         figures["mean"] = float(np.mean(list(figures.values())))
 
-        chance, right = torch.from_numpy(np.concatenate(chances)), torch.from_numpy(np.concatenate(outcomes)).float()
-        learned = chance != DOUBTFUL
-        logits = chance[learned].logit(1e-6)
-        method.calibration.copy_(fit_platt(logits, right[learned]))
-        trusted = method.confidence(logits.to(method.calibration.device)).cpu() >= TRUST_THRESHOLD
+        confidence, right = (
+            torch.from_numpy(np.concatenate(confidences)),
+            torch.from_numpy(np.concatenate(outcomes)).float(),
+        )
+        learned = confidence != DOUBTFUL
+        logits = confidence[learned].logit(1e-6)
+        network.calibration.copy_(fit_platt(logits, right[learned]))
+        trusted = network.confidence(logits.to(network.calibration.device)).cpu() >= TRUST_THRESHOLD
         figures["trusted"] = trusted.sum().item() / len(right)
         figures["trusted_right"] = right[learned][trusted].mean().nan_to_num().item()
         figures["right"] = right.mean().item()
         return {name: round(value, 4) for name, value in figures.items()}
 
 
-def completer_of(method: Method) -> Completer:
+def completer_of(network: Network) -> Completer:
     """On plain torch, since compiling would take longer than scoring."""
-    return Completer(method.name, method, method.calibration.device.type, runtime="torch")
+    return Completer(network.config.method, network, network.calibration.device.type, runtime="torch")
 
 
 def hidden_trials(frames: Sequence[Frame], rng: Generator) -> list[Trial]:

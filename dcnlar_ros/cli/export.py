@@ -8,26 +8,25 @@ from importlib.util import find_spec
 import torch
 from torch import Tensor, nn
 
-from dcnlar_ros.depth import check_size, distances, is_hole, merge
+from dcnlar_ros.depth import check_size, is_hole
 from dcnlar_ros.errors import InputError
 from dcnlar_ros.models.frame import FrameModel
-from dcnlar_ros.models.grid import grid_stride
 from dcnlar_ros.models.weights import load_weights
 from dcnlar_ros.recordings.output import new_output
 
 
-class WholeFrame(nn.Module):
-    """Float32 depth, and RGB bytes for DC-NLAR, to the dense depth and the confidence that Completer gives."""
+class ExportedModel(nn.Module):
+    """The frame model with the simpler interface that the docs give: colour everywhere, and a confidence per pixel."""
 
     def __init__(self, model: FrameModel) -> None:
         super().__init__()
         self.model = model
 
     def forward(self, depth: Tensor, rgb: Tensor | None = None) -> tuple[Tensor, Tensor]:
-        guides = () if rgb is None else (rgb, torch.ones(self.model.cells(depth.shape)))
-        estimate, chances = self.model(distances(depth), *guides)
-        chances = nn.functional.interpolate(chances[None, None], scale_factor=float(self.model.stride))
-        return merge(depth, estimate), torch.where(is_hole(depth), chances[0, 0, : len(depth), : depth.shape[1]], 1.0)
+        stride = self.model.stride(depth.shape)
+        outputs = self.model(depth, rgb, torch.ones_like(depth[::stride, ::stride]))
+        confidence = nn.functional.interpolate(outputs["confidence"][None, None], scale_factor=float(stride))
+        return outputs["dense"], torch.where(is_hole(depth), confidence[0, 0, : len(depth), : depth.shape[1]], 1.0)
 
 
 def run(options: argparse.Namespace) -> None:
@@ -35,14 +34,16 @@ def run(options: argparse.Namespace) -> None:
         raise InputError("Exporting needs onnx and onnxscript. Run `pip install '.[export]'` in a checkout.")
     width, height = options.size
     check_size(height, width)
-    method, _ = load_weights(options.weights or f"{options.method or 'dcnlar'}-lite")
-    if options.method not in (None, method.name):
-        raise InputError(f"The weights {options.weights} are for {method.name}. Leave --method out.")
-    model = FrameModel(method, grid_stride(height, width, method.max_cells))
-    inputs = model.blank_inputs((height, width))[:2]
+    network, _ = load_weights(options.weights or f"{options.method or 'dcnlar'}-lite")
+    if options.method not in (None, network.config.method):
+        raise InputError(f"The weights {options.weights} are for {network.config.method}. Leave --method out.")
+    depth, rgb = torch.ones(height, width), torch.zeros(height, width, 3, dtype=torch.uint8)
+    inputs = (depth, rgb) if network.config.uses_colour else (depth,)
     with new_output(options.output, [], options.force) as draft, torch.no_grad():
-        names = {"input_names": ["depth", "rgb"][: len(inputs)], "output_names": ["dense", "confidence"]}
-        program = torch.onnx.export(WholeFrame(model).eval(), inputs, dynamo=True, verbose=False, **names)  # type: ignore[arg-type]
+        model, names = ExportedModel(FrameModel(network)).eval(), ["depth", "rgb"][: len(inputs)]
+        program = torch.onnx.export(
+            model, inputs, input_names=names, output_names=["dense", "confidence"], dynamo=True, verbose=False
+        )
         assert program
         program.save(draft, external_data=False)
-    print(f"Wrote {options.output}: {method.name} for {width}x{height}")
+    print(f"Wrote {options.output}: {network.config.method} for {width}x{height}")

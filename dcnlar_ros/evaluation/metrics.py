@@ -7,7 +7,7 @@ from typing import NamedTuple
 import cv2
 import numpy as np
 
-from dcnlar_ros.models.method import TOLERANCE
+from dcnlar_ros.models.network import TOLERANCE
 
 
 class Errors(NamedTuple):

@@ -1,1 +1,1 @@
-"""The papers as torch modules, the steps they share, and their weights."""
+"""The papers as torch modules, the steps before and after them, and their weights."""

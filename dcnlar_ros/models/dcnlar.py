@@ -5,38 +5,42 @@ This file is Algorithm 1. A preset supplies the three modules that it calls.
 
 from __future__ import annotations
 
-from typing import Any
+from typing import Protocol, cast
 
 import torch
 from torch import Tensor, nn
 
-from dcnlar_ros.models.dcnlar_lite import LiteModules
+from dcnlar_ros.models.config import ModelConfig
+from dcnlar_ros.models.dcnlar_lite import LiteStage
 from dcnlar_ros.models.dcnlar_paper import PaperModules
-from dcnlar_ros.models.evidence import Evidence
-from dcnlar_ros.models.method import Estimate, Method
-from dcnlar_ros.models.pyramid import SCHEDULES
-
-PRESETS: dict[str, type[LiteModules | PaperModules]] = {"lite": LiteModules, "paper": PaperModules}
+from dcnlar_ros.models.network import Network, Prediction, StageState
+from dcnlar_ros.models.preprocess import NetworkInput
+from dcnlar_ros.models.pyramid import Pyramid
 
 
-class DCNLAR(Method):
-    name = "dcnlar"
-    uses_colour = True
+class Stage(Protocol):
+    def recover(self, x: Tensor, state: StageState) -> tuple[Tensor, StageState]: ...
 
-    def __init__(self, preset: str = "lite", stages: int = 4, nlar: bool = True, consistency: bool = True) -> None:
-        """The options are those of the paper's ablation."""
-        super().__init__(preset, stages=stages, nlar=nlar, consistency=consistency)
-        self.network: Any = PRESETS[preset](SCHEDULES[stages])
-        self._nlar, self._consistency = nlar, consistency
+    def nlar(self, z: Tensor, state: StageState) -> Tensor: ...
+
+    def consistency(self, x: Tensor, state: StageState) -> Tensor: ...
+
+    def upsample(self, x: Tensor, state: StageState) -> Tensor: ...
+
+
+class DCNLAR(Network):
+    def __init__(self, config: ModelConfig) -> None:
+        super().__init__(config)
+        self.body = PaperModules(config) if config.preset == "paper" else Pyramid(config, LiteStage)
         # The paper gives no values for its step sizes, so each stage learns (δβ, δγ, δ).
-        self.steps = nn.Parameter(torch.tensor([[0.8, 0.2, 1.0]] * len(self.network.stages)))
+        self.steps = nn.Parameter(torch.tensor([[0.8, 0.2, 1.0]] * config.stages))
 
-    def forward(self, evidence: Evidence, colour: Tensor | None) -> Estimate:
-        x, memory = self.network.begin(evidence, colour)
-        for stage, (delta_beta, delta_gamma, delta) in zip(self.network.stages, self.steps):
-            z, memory = stage.recover(x, memory)  # Eq. 15
-            Sz = stage.nlar(z, memory) if self._nlar else z  # Eq. 9
-            F = stage.consistency(x, memory) if self._consistency else 0  # the learned gradient of |y - Ax|^2
+    def forward(self, inputs: NetworkInput) -> Prediction:
+        x, state = self.body.begin(inputs)
+        for stage, (delta_beta, delta_gamma, delta) in zip(cast(list[Stage], self.body.stages), self.steps):
+            z, state = stage.recover(x, state)  # Eq. 15
+            Sz = stage.nlar(z, state) if self.config.nlar else z  # Eq. 9
+            F = stage.consistency(x, state) if self.config.consistency else 0  # the learned gradient of |y - Ax|^2
             x = (1 - delta_beta - delta_gamma) * x + delta_beta * Sz + delta_gamma * z - delta * F  # Eq. 17
-            x = stage.hand_over(x, memory)
-        return Estimate(x, self.network.certainty(memory))
+            x = stage.upsample(x, state)
+        return self.body.finish(x, state, inputs)

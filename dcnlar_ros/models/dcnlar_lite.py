@@ -2,27 +2,18 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
-
 from torch import Tensor
 
-from dcnlar_ros.models.layers import Head
-from dcnlar_ros.models.pyramid import Level, Memory, Place, Pyramid, Widths
-
-WIDTHS = Widths(colour=4, encoder=(32, 32, 64, 96, 96), decoder=(16, 32, 48, 64))
+from dcnlar_ros.models.config import ModelConfig
+from dcnlar_ros.models.network import StageState
+from dcnlar_ros.models.pyramid import Level, Place, sample
 
 
 class LiteStage(Level):
-    def __init__(self, place: Place, widths: Widths) -> None:
-        super().__init__(place, widths)
-        self.trust = Head(widths.decoder[place.level], [-3])
+    def __init__(self, config: ModelConfig, place: Place) -> None:
+        super().__init__(config, place, {"trust": [-3]})
 
-    def consistency(self, x: Tensor, memory: Memory) -> Tensor:
+    def consistency(self, x: Tensor, state: StageState) -> Tensor:
         """The gradient of |y - Ax|^2, where A is a learned trust in each reading."""
-        y, measured = self.readings(memory)
-        return self.trust(memory.features).sigmoid() * measured * (x - y)
-
-
-class LiteModules(Pyramid):
-    def __init__(self, levels: Sequence[int]) -> None:
-        super().__init__(WIDTHS, LiteStage, levels)
+        y, mask = (sample(each, self.level) for each in (state.inputs.prefill, state.inputs.mask))
+        return state.heads["trust"].sigmoid() * mask * (x - y)

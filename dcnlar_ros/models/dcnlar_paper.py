@@ -4,24 +4,18 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from itertools import pairwise
-from typing import NamedTuple
 
 import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-from dcnlar_ros.models.evidence import Evidence
-from dcnlar_ros.models.layers import blend, neighbours
+from dcnlar_ros.models.blocks import blend, neighbours
+from dcnlar_ros.models.config import ModelConfig
+from dcnlar_ros.models.network import Prediction, StageState
+from dcnlar_ros.models.preprocess import NetworkInput
 
-UNET_WIDTHS = (64, 128, 256, 512, 1024, 2048)
 PATCH = [(dy, dx) for dy in range(-3, 4) for dx in range(-3, 4)]  # p = 7, the best of Table 4
 EMBEDDING = 16
-
-
-class Memory(NamedTuple):
-    y: Tensor
-    colour: Tensor
-    certainty: Tensor  # the U-Net's second channel
 
 
 def _layer(inputs: int, outputs: int, stride: int = 1) -> nn.Sequential:
@@ -30,13 +24,13 @@ def _layer(inputs: int, outputs: int, stride: int = 1) -> nn.Sequential:
 
 
 class UNet(nn.Module):
-    def __init__(self, inputs: int, outputs: int) -> None:
+    def __init__(self, inputs: int, widths: Sequence[int], outputs: int) -> None:
         super().__init__()
-        pairs = list(pairwise(UNET_WIDTHS))
-        self.first = _layer(inputs, UNET_WIDTHS[0])
+        pairs = list(pairwise(widths))
+        self.first = _layer(inputs, widths[0])
         self.down = nn.ModuleList(_layer(fine, coarse, stride=2) for fine, coarse in pairs)
         self.up = nn.ModuleList(_layer(coarse, fine) for fine, coarse in reversed(pairs))
-        self.last = nn.Conv2d(UNET_WIDTHS[0], outputs, 3, padding=1)
+        self.last = nn.Conv2d(widths[0], outputs, 3, padding=1)
 
     def forward(self, image: Tensor) -> Tensor:
         skips = [self.first(image)]
@@ -49,9 +43,9 @@ class UNet(nn.Module):
 
 
 class PaperStage(nn.Module):
-    def __init__(self) -> None:
+    def __init__(self, config: ModelConfig) -> None:
         super().__init__()
-        self.unet = UNet(5, 2)
+        self.unet = UNet(5, config.encoder_widths, 2)
         self.theta, self.phi = (nn.Conv2d(1, EMBEDDING, 3, padding=1) for _ in range(2))
         self.g, self.out = (nn.Conv2d(1, 1, 1) for _ in range(2))
         # A gradient has a sign, so the last layer has no ReLU.
@@ -60,32 +54,31 @@ class PaperStage(nn.Module):
             for parameter in last.parameters():
                 nn.init.zeros_(parameter)
 
-    def recover(self, x: Tensor, memory: Memory) -> tuple[Tensor, Memory]:
-        change, certainty = self.unet(torch.cat([x, memory.colour], 1)).chunk(2, 1)
-        return x + change, memory._replace(certainty=certainty)
+    def recover(self, x: Tensor, state: StageState) -> tuple[Tensor, StageState]:
+        assert state.inputs.colour is not None
+        change, confidence = self.unet(torch.cat([x, state.inputs.colour], 1)).chunk(2, 1)
+        return x + change, state._replace(heads={"confidence": confidence})
 
-    def nlar(self, z: Tensor, memory: Memory) -> Tensor:
+    def nlar(self, z: Tensor, state: StageState) -> Tensor:
         """Eq. 9 with the embedded Gaussian of Eq. 10, and the skip connection of Fig. 4."""
         theta = self.theta(z)
         log_f = torch.stack([(theta * phi).sum(1) for phi in neighbours(self.phi(z), PATCH)], 1)
         return z + self.out(blend(neighbours(self.g(z), PATCH), log_f))
 
-    def consistency(self, x: Tensor, memory: Memory) -> Tensor:
-        return self.dc(torch.cat([x, memory.y], 1)).float()
+    def consistency(self, x: Tensor, state: StageState) -> Tensor:
+        return self.dc(torch.cat([x, state.inputs.prefill * state.inputs.mask], 1)).float()
 
-    def hand_over(self, x: Tensor, memory: Memory) -> Tensor:
+    def upsample(self, x: Tensor, state: StageState) -> Tensor:
         return x
 
 
 class PaperModules(nn.Module):
-    def __init__(self, levels: Sequence[int]) -> None:
-        """It has as many stages as there are `levels`, but each works at full size."""
+    def __init__(self, config: ModelConfig) -> None:
         super().__init__()
-        self.stages = nn.ModuleList(PaperStage() for _ in levels)
+        self.stages = nn.ModuleList(PaperStage(config) for _ in range(config.stages))
 
-    def begin(self, evidence: Evidence, colour: Tensor) -> tuple[Tensor, Memory]:
-        y = evidence.rough * evidence.measured
-        return evidence.rough, Memory(y, colour, torch.zeros_like(y))
+    def begin(self, inputs: NetworkInput) -> tuple[Tensor, StageState]:
+        return inputs.prefill, StageState(inputs)
 
-    def certainty(self, memory: Memory) -> Tensor:
-        return memory.certainty
+    def finish(self, x: Tensor, state: StageState, inputs: NetworkInput) -> Prediction:
+        return Prediction(x, state.heads["confidence"])

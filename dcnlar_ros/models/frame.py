@@ -1,4 +1,4 @@
-"""A method on whole frames, as one torch module whose shapes depend on the frame's size alone."""
+"""A whole frame through a network, as one torch module. Every runtime and the export run this and nothing else."""
 
 from __future__ import annotations
 
@@ -7,49 +7,45 @@ from contextlib import nullcontext
 import torch
 from torch import Tensor, nn
 
+from dcnlar_ros.depth import distances, merge
 from dcnlar_ros.models import grid
-from dcnlar_ros.models.doubt import DOUBTFUL, doubt, unsupported
-from dcnlar_ros.models.edges import snapped
-from dcnlar_ros.models.evidence import gather_evidence
-from dcnlar_ros.models.method import Method, guide
+from dcnlar_ros.models.grid import FiniteDifferences
+from dcnlar_ros.models.guard import DOUBTFUL, doubt, unsupported
+from dcnlar_ros.models.network import Network
+from dcnlar_ros.models.postprocess import snap_flying_pixels
+from dcnlar_ros.models.preprocess import normalise_colour, preprocess
 
-SUREST_ESTIMATE = 254 / 255  # only a reading is certain, even after rounding to a byte
+MAX_CONFIDENCE = 254 / 255  # only a reading is certain, even after rounding to a byte
 
 
 class FrameModel(nn.Module):
-    def __init__(self, method: Method, stride: int, half: bool = False) -> None:
+    """Its shapes and its steps depend on the size and type of the frame alone."""
+
+    def __init__(self, network: Network, half: bool = False) -> None:
         """`half` is for the network alone: it cannot hold 2049 mm. It is bfloat16, since features overflow float16."""
         super().__init__()
-        self.method, self.stride, self._half = method.eval(), stride, half
+        self.network, self._half = network.eval(), half
 
-    def cells(self, shape: tuple[int, ...]) -> tuple[int, ...]:
-        return tuple(-(-side // self.stride) for side in shape)
+    def stride(self, shape: tuple[int, ...]) -> int:
+        return grid.grid_stride(int(shape[0]), int(shape[1]), self.network.config.max_cells)
 
-    def guide_shapes(self, shape: tuple[int, ...]) -> list[tuple[int, ...]]:
-        return [(*shape, 3), self.cells(shape)] if self.method.uses_colour else []
+    def forward(self, depth: Tensor, rgb: Tensor | None = None, has_colour: Tensor | None = None) -> dict[str, Tensor]:
+        """From HxW depth, as `depth.py` has it, to dense depth and the confidence of each cell of the grid.
 
-    def blank_inputs(self, shape: tuple[int, ...]) -> tuple[Tensor, ...]:
-        return torch.ones(shape), *(torch.zeros(each, dtype=torch.uint8) for each in self.guide_shapes(shape))
-
-    def forward(self, readings: Tensor, *guides: Tensor) -> tuple[Tensor, Tensor]:
-        """HxW float32 depth with 0 in holes, to an HxW estimate and the confidence of each cell.
-
-        A method that uses colour also takes HxWx3 bytes, and a byte for each cell that is 1 where those are real.
+        A network that uses colour also takes HxWx3 bytes, and a byte for each cell that is 1 where those are real.
         """
-        stride, colour = self.stride, None
-        if guides:
-            rgb, has_colour = guides
-            colour = guide(grid.reduce_colour(rgb, stride), has_colour[None, None].float())
-        evidence = gather_evidence(grid.reduce_depth(readings[None, None], stride))
+        stride, colour = self.stride(depth.shape), None
+        if rgb is not None and has_colour is not None:
+            colour = normalise_colour(grid.reduce_colour(rgb, stride), has_colour[None, None].float())
+        inputs = preprocess(grid.reduce_depth(distances(depth)[None, None], stride), colour)
         # A CUDA graph must not replay a cast that was cached outside it.
-        with torch.autocast(readings.device.type, torch.bfloat16, cache_enabled=False) if self._half else nullcontext():
-            x, certainty = self.method(evidence, colour)
-        estimate = (x + evidence.centre).clamp(-80, 80).exp()
-        steps, is_unsupported = grid.Steps.of(estimate), unsupported(evidence.measured)
-        most = torch.where(doubt(estimate, steps, is_unsupported, colour), DOUBTFUL, SUREST_ESTIMATE)
+        with torch.autocast(depth.device.type, torch.bfloat16, cache_enabled=False) if self._half else nullcontext():
+            prediction = self.network(inputs)
+        estimate = (prediction.x + inputs.centre).clamp(-80, 80).exp()
+        differences, is_unsupported = FiniteDifferences.of(estimate), unsupported(inputs.mask)
+        most = torch.where(doubt(estimate, differences, is_unsupported, colour), DOUBTFUL, MAX_CONFIDENCE)
         # Far from readings, the place of an edge is so unsure that a ramp is the smaller error.
-        estimate = snapped(estimate, steps, ~is_unsupported)
-        confidence = torch.minimum(self.method.confidence(certainty), most)
-        return grid.expand_depth(estimate, grid.Steps.of(estimate), stride, *readings.shape).squeeze(1).squeeze(
-            0
-        ), confidence[0, 0]
+        estimate = snap_flying_pixels(estimate, differences, ~is_unsupported)
+        confidence = torch.minimum(self.network.confidence(prediction.confidence_logit), most)
+        estimate = grid.expand_depth(estimate, FiniteDifferences.of(estimate), stride, *depth.shape)
+        return {"dense": merge(depth, estimate.squeeze(1).squeeze(0)), "confidence": confidence[0, 0]}

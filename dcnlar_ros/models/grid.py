@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+from functools import reduce
 from typing import NamedTuple
 
 import torch
@@ -31,12 +32,12 @@ def reduce_colour(rgb: Tensor, stride: int) -> Tensor:
         rgb = torch.cat([rgb, *[rgb[-1:]] * int(-rgb.shape[0] % stride)], 0)
         rgb = torch.cat([rgb, *[rgb[:, -1:]] * int(-rgb.shape[1] % stride)], 1)
     height, width = rgb.shape[0] // stride, rgb.shape[1] // stride
-    rows = rgb.reshape(height, stride, -1).float().sum(1).reshape(-1, 3 * stride)
+    rows = reduce(torch.add, rgb.reshape(height, -1).float().chunk(stride, 1)).reshape(-1, 3 * stride)
     mean = torch.eye(3, device=rgb.device).repeat(1, stride) / stride**2
     return (mean @ rows.t()).reshape(1, 3, height, width)
 
 
-class Steps(NamedTuple):
+class FiniteDifferences(NamedTuple):
     """The difference across each of a cell's four borders, always taken downwards or to the right."""
 
     left: Tensor
@@ -45,7 +46,7 @@ class Steps(NamedTuple):
     down: Tensor
 
     @classmethod
-    def of(cls, image: Tensor, reach: int = 1) -> Steps:
+    def of(cls, image: Tensor, reach: int = 1) -> FiniteDifferences:
         padded, inner, far = F.pad(image, (reach,) * 4, mode="replicate"), slice(reach, -reach), 2 * reach
         return cls(
             image - padded[..., inner, :-far],
@@ -55,11 +56,11 @@ class Steps(NamedTuple):
         )
 
 
-def expand_depth(depth: Tensor, steps: Steps, stride: int, height: int, width: int) -> Tensor:
+def expand_depth(depth: Tensor, differences: FiniteDifferences, stride: int, height: int, width: int) -> Tensor:
     """Each cell becomes a small plane with the gentler of its two slopes, so edges stay sharp."""
     if stride == 1:
         return depth
-    down, across = gentler(steps.up, steps.down), gentler(steps.left, steps.right)
+    down, across = minmod(differences.up, differences.down), minmod(differences.left, differences.right)
     offsets = [(pixel + 0.5) / stride - 0.5 for pixel in range(stride)]
     planes = [depth + row * down + column * across for row in offsets for column in offsets]
     return F.pixel_shuffle(torch.cat(planes, 1), stride)[..., :height, :width]
@@ -69,6 +70,6 @@ def _inverse(depth: Tensor) -> Tensor:
     return torch.where(depth > 0, 1 / depth, 0.0)
 
 
-def gentler(before: Tensor, after: Tensor) -> Tensor:
-    """The minmod limiter: the slope nearer to zero, and zero where the two disagree in sign."""
+def minmod(before: Tensor, after: Tensor) -> Tensor:
+    """The slope nearer to zero, and zero where the two disagree in sign."""
     return torch.minimum(torch.maximum(before, after.clamp(max=0)), after.clamp(min=0))

@@ -2,95 +2,91 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import NamedTuple
 
 import torch
 from torch import Tensor, nn
 
-from dcnlar_ros.models import layers
-from dcnlar_ros.models.evidence import Evidence
-from dcnlar_ros.models.layers import Decoder, Encoder, Head, Upsampler, blend
+from dcnlar_ros.models import blocks
+from dcnlar_ros.models.blocks import Decoder, Encoder, Heads, blend
+from dcnlar_ros.models.config import ModelConfig
+from dcnlar_ros.models.network import Prediction, StageState
+from dcnlar_ros.models.preprocess import NetworkInput
 
 SCHEDULES = {2: (1, 0), 4: (3, 2, 1, 0), 6: (3, 2, 2, 1, 1, 0)}  # the level of each iteration, by their number
-NON_LOCAL = [(0, 0), *layers.ring(1), *layers.ring(3)]
-
-
-class Widths(NamedTuple):
-    """Channels at each level. Level 0 is half the size of the grid, and each next one half of that."""
-
-    colour: int
-    encoder: tuple[int, ...]  # has one level more than the decoder, for context
-    decoder: tuple[int, ...]
+NON_LOCAL = [(0, 0), *blocks.ring(1), *blocks.ring(3)]
+GRID = -1  # its level
 
 
 class Place(NamedTuple):
-    """The levels of three iterations in a row. The grid itself is level -1."""
+    """The levels of three iterations in a row."""
 
     before: int
     level: int
     after: int
 
 
-class Memory(NamedTuple):
-    evidence: Evidence
-    encoded: list[Tensor]
-    features: Tensor  # of the latest level
-
-
 class Level(nn.Module):
-    def __init__(self, place: Place, widths: Widths) -> None:
+    def __init__(self, config: ModelConfig, place: Place, more_heads: Mapping[str, Sequence[float]]) -> None:
         super().__init__()
         self.level = level = place.level
-        width, coarser = widths.decoder[level], (*widths.decoder, widths.encoder[-1])[place.before]
-        self.decoder = Decoder(coarser, widths.encoder[level], 10, width, min(level, 1), 2 ** (place.before - level))
+        width, skip = config.decoder_widths[level], config.encoder_widths[level]
+        coarser = (*config.decoder_widths, config.encoder_widths[-1])[place.before]
+        self.decoder = Decoder(coarser, skip, 10, width, min(level, 1), 2 ** (place.before - level))
         # Untrained, a level mostly keeps the estimate that it is given.
-        self.choice = Head(width, [0, 2, 1, -1, -1, -1, -1, -2, -2])
-        self.similarity = Head(width, [-1 - max(map(abs, at)) if any(at) else 1 for at in NON_LOCAL])
-        self.upsampler = Upsampler(width) if place.after < level else None
+        biases: dict[str, Sequence[float]] = {
+            "correction": [0],
+            "candidates": [2, 1, -1, -1, -1, -1, -2, -2],
+            "neighbours": [-1 - max(map(abs, at)) if any(at) else 1 for at in NON_LOCAL],
+        }
+        if place.after < level:
+            biases["upsampling"] = blocks.NEARLY_BILINEAR
+        if place.after == GRID:
+            biases["confidence"] = [0] * 4
+        self.heads = Heads(width, {**biases, **more_heads})
 
-    def readings(self, memory: Memory) -> tuple[Tensor, Tensor]:
-        """y, and the mask of where it was measured."""
-        return _at(memory.evidence.rough, self.level), _at(memory.evidence.measured, self.level)
-
-    def recover(self, x: Tensor, memory: Memory) -> tuple[Tensor, Memory]:
+    def recover(self, x: Tensor, state: StageState) -> tuple[Tensor, StageState]:
         """Chooses among x and the readings around, and adds a correction."""
-        evidence = memory.evidence
-        around = [_at(each, self.level - 1) for each in (evidence.sides, evidence.extremes)]
-        readings = torch.cat([_at(evidence.rough, self.level), *around], 1)
-        differences = torch.cat([readings - x, layers.slopes(x)], 1).detach()
-        state = layers.as_features(layers.compand(differences), _at(evidence.gap, self.level))
-        features = self.decoder(memory.features, memory.encoded[self.level], state)
-        correction, scores = self.choice(features).split([1, 8], 1)
-        return blend([x, readings], scores) + 0.3 * torch.tanh(correction / 15), memory._replace(features=features)
+        inputs = state.inputs
+        around = [sample(each, self.level - 1) for each in (inputs.sides, inputs.extremes)]
+        readings = torch.cat([sample(inputs.prefill, self.level), *around], 1)
+        differences = torch.cat([readings - x, blocks.slopes(x)], 1).detach()
+        fit = blocks.as_features(blocks.compand(differences), sample(inputs.distance, self.level))
+        features = self.decoder(state.features, state.encoded[self.level], fit)
+        heads = self.heads(features)
+        z = blend([x, readings], heads["candidates"]) + 0.3 * torch.tanh(heads["correction"] / 15)
+        return z, state._replace(features=features, heads=heads)
 
-    def nlar(self, z: Tensor, memory: Memory) -> Tensor:
+    def nlar(self, z: Tensor, state: StageState) -> Tensor:
         """Each cell as a weighted mean of near and far neighbours; the features say which are alike."""
-        return blend(layers.neighbours(z, NON_LOCAL), self.similarity(memory.features))
+        return blend(blocks.neighbours(z, NON_LOCAL), state.heads["neighbours"])
 
-    def hand_over(self, x: Tensor, memory: Memory) -> Tensor:
-        """To the next finer level, or from the last one to the grid."""
-        return self.upsampler(x, memory.features, _at(memory.evidence.rough, self.level - 1)) if self.upsampler else x
+    def upsample(self, x: Tensor, state: StageState) -> Tensor:
+        """To the level of the next iteration, or from the last one to the grid."""
+        if "upsampling" not in state.heads:
+            return x
+        return blocks.upsample(x, state.heads["upsampling"], sample(state.inputs.prefill, self.level - 1))
 
 
 class Pyramid(nn.Module):
-    def __init__(self, widths: Widths, stage: Callable[[Place, Widths], Level], levels: Sequence[int]) -> None:
+    def __init__(self, config: ModelConfig, stage: Callable[[ModelConfig, Place], Level]) -> None:
         super().__init__()
-        self.encoder = Encoder(widths.colour, widths.encoder, depths=(0, 1, 1, 1, 2))
-        places = map(Place, [len(widths.decoder), *levels], levels, [*levels[1:], -1])
-        self.stages = nn.ModuleList(stage(place, widths) for place in places)
+        levels = SCHEDULES[config.stages]
+        self.encoder = Encoder(config.uses_colour, config.encoder_widths, config.encoder_depths)
+        places = map(Place, [len(config.decoder_widths), *levels], levels, [*levels[1:], GRID])
+        self.stages = nn.ModuleList(stage(config, place) for place in places)
         self._first_level = levels[0]
-        self.sureness = Head(widths.decoder[0], [0] * 4)
 
-    def begin(self, evidence: Evidence, *colour: Tensor) -> tuple[Tensor, Memory]:
-        encoded = self.encoder(evidence, *colour)
-        return _at(evidence.rough, self._first_level), Memory(evidence, encoded, encoded[-1])
+    def begin(self, inputs: NetworkInput) -> tuple[Tensor, StageState]:
+        encoded = self.encoder(inputs)
+        return sample(inputs.prefill, self._first_level), StageState(inputs, encoded, encoded[-1])
 
-    def certainty(self, memory: Memory) -> Tensor:
-        return layers.unfold_cells(self.sureness(memory.features), memory.evidence.rough)
+    def finish(self, x: Tensor, state: StageState, inputs: NetworkInput) -> Prediction:
+        return Prediction(x, blocks.unfold_cells(state.heads["confidence"], x))
 
 
-def _at(image: Tensor, level: int) -> Tensor:
+def sample(image: Tensor, level: int) -> Tensor:
     """Samples the grid where a level has its cells."""
     step = 2 ** (level + 1)
     return image[..., ::step, ::step]

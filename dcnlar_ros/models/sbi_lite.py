@@ -6,38 +6,30 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-from dcnlar_ros.models.grid import MAX_CELLS
-from dcnlar_ros.models.pyramid import SCHEDULES, Level, Memory, Place, Pyramid, Widths
-
-WIDTHS = Widths(colour=0, encoder=(16, 32, 48, 64, 64), decoder=(16, 32, 48, 48))
+from dcnlar_ros.models.config import ModelConfig
+from dcnlar_ros.models.network import StageState
+from dcnlar_ros.models.pyramid import Level, Place, sample
 
 
 class LiteIteration(Level):
-    def __init__(self, place: Place, widths: Widths) -> None:
-        super().__init__(place, widths)
+    def __init__(self, config: ModelConfig, place: Place) -> None:
+        super().__init__(config, place, {})
         self.log_mu = nn.Parameter(torch.ones(()))
 
     @property
     def mu(self) -> Tensor:
         return self.log_mu.exp()
 
-    def denoise(self, r: Tensor, memory: Memory) -> tuple[Tensor, Memory]:
-        z, memory = self.recover(r, memory)
-        return self.nlar(z, memory), memory
+    def readings(self, state: StageState) -> tuple[Tensor, Tensor]:
+        return sample(state.inputs.prefill, self.level), sample(state.inputs.mask, self.level)
 
-    def carry(self, u: Tensor, b: Tensor, memory: Memory) -> tuple[Tensor, Tensor]:
+    def denoise(self, r: Tensor, state: StageState) -> tuple[Tensor, StageState]:
+        z, state = self.recover(r, state)
+        return self.nlar(z, state), state
+
+    def carry(self, u: Tensor, b: Tensor, state: StageState) -> tuple[Tensor, Tensor]:
         """A coarse residual says nothing about the finer cells around it, so only its own cell keeps it."""
-        u = self.hand_over(u, memory)
-        _, H = self.readings(memory)
+        u = self.upsample(u, state)
+        _, H = self.readings(state)
         b = F.pixel_shuffle(F.pad(H * b, (0, 0, 0, 0, 0, 3)), 2)
         return u, b[..., : u.shape[-2], : u.shape[-1]]
-
-
-class LitePrior(Pyramid):
-    max_cells = MAX_CELLS
-
-    def __init__(self) -> None:
-        super().__init__(WIDTHS, LiteIteration, SCHEDULES[4])
-
-    def finish(self, u: Tensor, memory: Memory) -> Tensor:
-        return u

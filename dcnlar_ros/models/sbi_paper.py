@@ -3,24 +3,25 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
-from typing import NamedTuple
 
 import numpy as np
 import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-from dcnlar_ros.models.evidence import Evidence
+from dcnlar_ros.models.config import ModelConfig
+from dcnlar_ros.models.network import Prediction, StageState
+from dcnlar_ros.models.preprocess import NetworkInput
 
 MAX_SIGMA = 30 / 255
-SIGMAS = np.geomspace(MAX_SIGMA, 1 / 255, 24).tolist()
+MIN_SIGMA = 1 / 255
 MU = 1.0
 
 
 class Denoiser(nn.Module):
     """Seven layers that predict the noise in an image whose range is about 1."""
 
-    def __init__(self, width: int = 64) -> None:
+    def __init__(self, width: int) -> None:
         super().__init__()
         layers: list[nn.Module] = [nn.Conv2d(2, width, 3, padding=1), nn.ReLU(inplace=True)]
         for _ in range(5):
@@ -32,51 +33,39 @@ class Denoiser(nn.Module):
         return noisy - sigma * self.noise(inputs.contiguous(memory_format=torch.channels_last))
 
 
-class Memory(NamedTuple):
-    evidence: Evidence
-    span: Tensor  # the paper's 0 to 255, in float, so no precision is lost
-    y: Tensor
-
-
 @dataclass
 class PaperIteration:
     denoiser: Denoiser
     sigma: float
     mu: float = MU
 
-    def readings(self, memory: Memory) -> tuple[Tensor, Tensor]:
-        return memory.y, memory.evidence.measured
+    def readings(self, state: StageState) -> tuple[Tensor, Tensor]:
+        return state.inputs.prefill, state.inputs.mask
 
-    def denoise(self, r: Tensor, memory: Memory) -> tuple[Tensor, Memory]:
-        return self.denoiser(r, r.new_full((), self.sigma)), memory
+    def denoise(self, r: Tensor, state: StageState) -> tuple[Tensor, StageState]:
+        return self.denoiser(r, r.new_full((), self.sigma)), state
 
-    def carry(self, u: Tensor, b: Tensor, memory: Memory) -> tuple[Tensor, Tensor]:
+    def carry(self, u: Tensor, b: Tensor, state: StageState) -> tuple[Tensor, Tensor]:
         return u, b
 
 
 class PaperPrior(nn.Module):
-    max_cells = 640 * 480
-
-    def __init__(self) -> None:
+    def __init__(self, config: ModelConfig) -> None:
         super().__init__()
-        self.denoiser = Denoiser()
-        self.stages = [PaperIteration(self.denoiser, sigma) for sigma in SIGMAS]
+        self.denoiser = Denoiser(*config.encoder_widths)
+        sigmas = np.geomspace(MAX_SIGMA, MIN_SIGMA, config.stages).tolist()
+        self.stages = [PaperIteration(self.denoiser, sigma) for sigma in sigmas]
 
-    def begin(self, evidence: Evidence) -> tuple[Tensor, Memory]:
-        span = span_of(evidence.rough)
-        y = evidence.rough / span
+    def begin(self, inputs: NetworkInput) -> tuple[Tensor, StageState]:
+        y = inputs.prefill / span_of(inputs.prefill)  # the paper's 0 to 255, in float, so no precision is lost
         # A denoiser keeps the edges that it is given, so the holes start blurred.
         blurred = F.avg_pool2d(y, 7, 1, 3, count_include_pad=False)
-        return torch.where(evidence.measured > 0, y, blurred), Memory(evidence, span, y)
+        return torch.where(inputs.mask > 0, y, blurred), StageState(inputs._replace(prefill=y))
 
-    def finish(self, u: Tensor, memory: Memory) -> Tensor:
-        return u * memory.span
-
-    def certainty(self, memory: Memory) -> Tensor:
-        """The paper has none. This one falls far from readings, and where those nearby disagree."""
-        rough = memory.evidence.rough
-        spread = F.max_pool2d(rough, 9, 1, 4) + F.max_pool2d(-rough, 9, 1, 4)
-        return -memory.evidence.gap - (spread + 0.02).log()
+    def finish(self, u: Tensor, state: StageState, inputs: NetworkInput) -> Prediction:
+        """The paper has no confidence. This one falls far from readings, and where those nearby disagree."""
+        spread = F.max_pool2d(inputs.prefill, 9, 1, 4) + F.max_pool2d(-inputs.prefill, 9, 1, 4)
+        return Prediction(u * span_of(inputs.prefill), -inputs.distance - (spread + 0.02).log())
 
 
 def span_of(x: Tensor) -> Tensor:

@@ -4,39 +4,50 @@ from __future__ import annotations
 
 import json
 import os
-from collections.abc import Callable
+from collections.abc import Mapping
+from dataclasses import asdict
 from pathlib import Path
-from typing import Any
 
 import torch
 from safetensors import SafetensorError, safe_open
 from safetensors.torch import save
+from torch import Tensor
 
 from dcnlar_ros.errors import InputError
+from dcnlar_ros.models.config import ModelConfig, preset_config
 from dcnlar_ros.models.dcnlar import DCNLAR
-from dcnlar_ros.models.method import Method
+from dcnlar_ros.models.migration import from_format_1
+from dcnlar_ros.models.network import Network
 from dcnlar_ros.models.sbi import SBI
 
-FORMAT_VERSION = "1"
-METHODS: dict[str, Callable[..., Method]] = {DCNLAR.name: DCNLAR, SBI.name: SBI}
+FORMAT_VERSION = 2
 SHIPPED = {path.stem: path for path in Path(__file__).with_name("shipped").glob("*.safetensors")}
 
 
-def build_method(name: str, preset: str, architecture: dict[str, Any]) -> Method:
-    return METHODS[name](preset, **architecture)
+def build_network(config: ModelConfig) -> Network:
+    return {"dcnlar": DCNLAR, "sbi": SBI}[config.method](config)
 
 
-def save_weights(method: Method, path: Path, **provenance: str) -> None:
-    metadata = {"format_version": FORMAT_VERSION, "method": method.name, "preset": method.preset, **provenance}
-    metadata["architecture"] = json.dumps(method.architecture)
-    tensors = {name: tensor.contiguous() for name, tensor in method.state_dict().items()}
+def restore_network(config: ModelConfig, tensors: Mapping[str, Tensor], version: int = FORMAT_VERSION) -> Network:
+    """Raises KeyError, RuntimeError, TypeError or ValueError if the tensors do not fit the configuration."""
+    with torch.random.fork_rng(devices=[]):  # building a network must not use up the caller's seed
+        network = build_network(config)
+    network.load_state_dict(from_format_1(tensors, network) if version == 1 else tensors)
+    return network.eval()
+
+
+def save_weights(network: Network, path: Path, **provenance: str) -> None:
+    config = network.config
+    metadata = {"format_version": str(FORMAT_VERSION), "method": config.method, "preset": config.preset, **provenance}
+    metadata["architecture"] = json.dumps(asdict(config))
+    tensors = {name: tensor.contiguous() for name, tensor in network.state_dict().items()}
     unfinished = path.with_name(path.name + ".part")
     unfinished.write_bytes(save(tensors, metadata))
     unfinished.replace(path)
 
 
-def load_weights(path: str | os.PathLike[str]) -> tuple[Method, dict[str, str]]:
-    """The method that the file describes, ready to run, and the file's metadata.
+def load_weights(path: str | os.PathLike[str]) -> tuple[Network, dict[str, str]]:
+    """The network that the file describes, ready to run, and the file's metadata.
 
     The name of a shipped file, such as "sbi-paper", stands for its path.
     """
@@ -57,17 +68,14 @@ def load_weights(path: str | os.PathLike[str]) -> tuple[Method, dict[str, str]]:
     except (OSError, SafetensorError) as error:
         raise unusable(f"the file is damaged or not safetensors ({error})") from error
     version = metadata.get("format_version")
-    if version != FORMAT_VERSION:
-        raise unusable(f"its format version is {version or 'missing'}, and this release reads {FORMAT_VERSION}")
+    if version not in ("1", str(FORMAT_VERSION)):
+        raise unusable(f"its format version is {version or 'missing'}, and this release reads 1 and {FORMAT_VERSION}")
     try:
-        with torch.random.fork_rng(devices=[]):  # building a model must not use up the caller's seed
-            method = build_method(
-                metadata["method"], metadata["preset"], json.loads(metadata.get("architecture", "{}"))
-            )
-        method.load_state_dict(tensors)
+        config = preset_config(metadata["method"], metadata["preset"], json.loads(metadata.get("architecture", "{}")))
+        network = restore_network(config, tensors, int(version))
     except (KeyError, RuntimeError, TypeError, ValueError) as error:
         architecture = f"{metadata.get('method')}/{metadata.get('preset')}"
         raise unusable(f"its tensors fit no known architecture (it names {architecture})") from error
-    if not all(tensor.isfinite().all() for tensor in method.state_dict().values()):
+    if not all(tensor.isfinite().all() for tensor in network.state_dict().values()):
         raise unusable("it holds NaN or infinite values")
-    return method.eval(), metadata
+    return network, metadata

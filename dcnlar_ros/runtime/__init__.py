@@ -1,1 +1,1 @@
-"""Runs a method fast: through OpenVINO on the CPU, and as a CUDA graph on a GPU."""
+"""Runs a torch module fast, on named arrays: through OpenVINO on the CPU, and as a CUDA graph on a GPU."""

@@ -28,3 +28,7 @@ def choose_device(name: str) -> torch.device:
             f"There is an NVIDIA GPU that torch {torch.__version__} cannot use, so the CPU does the work. {remedy}."
         )
     return torch.device("cpu")
+
+
+def has_bfloat16(device: torch.device) -> bool:
+    return device.type == "cuda" and torch.cuda.get_device_capability() >= (8, 0)

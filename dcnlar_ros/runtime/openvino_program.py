@@ -1,20 +1,19 @@
-"""The torch model, traced and compiled by OpenVINO for one frame size."""
+"""A torch module, traced and compiled by OpenVINO for one signature."""
 
 from __future__ import annotations
 
 import hashlib
+import inspect
 import sys
 import threading
 import warnings
 from pathlib import Path
 
-import numpy as np
 import torch
+from torch import nn
 
-from dcnlar_ros import models
-from dcnlar_ros.depth import distances, merge
-from dcnlar_ros.models.frame import FrameModel
 from dcnlar_ros.runtime.cache import cached
+from dcnlar_ros.runtime.program import Arrays, Signature, example_of
 
 # OpenVINO's converter tool reports each import to Intel. We do not need it, and this keeps it from loading.
 _CONVERTER = "openvino.tools.ovc"
@@ -32,46 +31,49 @@ _COMPILING = threading.Lock()
 
 
 class OpenVINOProgram:
-    def __init__(self, model: FrameModel, shape: tuple[int, ...], threads: int) -> None:
+    def __init__(self, module: nn.Module, signature: Signature, threads: int) -> None:
         settings = {
-            "INFERENCE_PRECISION_HINT": "f32",  # or depth too would be halved, where the CPU can
+            "INFERENCE_PRECISION_HINT": "f32",  # or it halves every tensor, where the CPU can
             "INFERENCE_NUM_THREADS": threads,
             "ENABLE_CPU_PINNING": False,  # the robot's other programs need to move about
             "SNIPPETS_MODE": "DISABLE",  # they gain nothing here, and double the time to load
         }
 
         def compile_model() -> bytes:
-            return _CORE.compile_model(_traced(model, shape), "CPU", settings).export_model().getvalue()
+            return _CORE.compile_model(_traced(module, signature), "CPU", settings).export_model().getvalue()
 
         with _COMPILING:
-            compiled = cached(_fingerprint(model, shape), compile_model)
+            compiled = cached(_fingerprint(module, signature), compile_model)
             self._request = _CORE.import_model(compiled, "CPU", settings).create_infer_request()
             # Under the lock, because OpenVINO deadlocks if two threads make the process's first call at once.
-            self(*(each.numpy() for each in model.blank_inputs(shape)))
+            self(example_of(signature))
 
-    def __call__(self, depth: np.ndarray, *guides: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        outputs = self._request.infer([distances(depth), *guides], share_inputs=True, share_outputs=True)
-        return merge(depth, outputs[0]), outputs[1].copy()
+    def __call__(self, inputs: Arrays) -> Arrays:
+        outputs = self._request.infer(list(inputs.values()), share_inputs=True)
+        return {port.any_name: array for port, array in outputs.items()}
 
 
-def _traced(model: FrameModel, shape: tuple[int, ...]) -> openvino.Model:
-    inputs = model.blank_inputs(shape)
+def _traced(module: nn.Module, signature: Signature) -> openvino.Model:
+    inputs = {name: torch.from_numpy(array) for name, array in example_of(signature).items()}
     with torch.no_grad(), warnings.catch_warnings():
         warnings.simplefilter("ignore")
-        decoder = TorchScriptPythonDecoder(model.eval(), example_input=inputs)
+        decoder = TorchScriptPythonDecoder(module.eval(), example_input=inputs)
         frontend = FrontEndManager().load_by_framework("pytorch")
         graph = frontend.convert(frontend.load(decoder))
-    graph.reshape({index: list(each.shape) for index, each in enumerate(inputs)})
+    for parameter, (_, shape, dtype) in zip(graph.get_parameters(), signature):
+        parameter.set_partial_shape(openvino.PartialShape(shape))
+        parameter.set_element_type(openvino.Type(dtype))
+    graph.validate_nodes_and_infer_types()
     return graph
 
 
-def _fingerprint(model: FrameModel, shape: tuple[int, ...]) -> str:
-    """Of all that the compiled model depends on."""
-    method, cpu = model.method, _CORE.get_property("CPU", "FULL_DEVICE_NAME")
-    kind = method.name, method.preset, method.architecture, shape, cpu, openvino.__version__, torch.__version__
-    digest = hashlib.sha256(repr(kind).encode())
-    for source in [Path(__file__), *sorted(Path(models.__file__).parent.glob("*.py"))]:
+def _fingerprint(module: nn.Module, signature: Signature) -> str:
+    """Of all that the compiled model depends on, which includes the source of the module's package."""
+    cpu = _CORE.get_property("CPU", "FULL_DEVICE_NAME")
+    digest = hashlib.sha256(repr((module, signature, cpu, openvino.__version__, torch.__version__)).encode())
+    package = Path(inspect.getfile(sys.modules[type(module).__module__.partition(".")[0]])).parent
+    for source in sorted(package.rglob("*.py")):
         digest.update(source.read_bytes())
-    for tensor in method.state_dict().values():
+    for tensor in module.state_dict().values():
         digest.update(tensor.numpy().tobytes())
     return digest.hexdigest()

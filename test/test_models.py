@@ -8,9 +8,8 @@ from hypothesis import strategies as st
 
 from dcnlar_ros import Completer
 from dcnlar_ros.models import grid
-from dcnlar_ros.models.dcnlar import DCNLAR
-from dcnlar_ros.models.edges import snapped
-from dcnlar_ros.models.evidence import gather_evidence
+from dcnlar_ros.models.postprocess import snap_flying_pixels
+from dcnlar_ros.models.preprocess import preprocess
 from dcnlar_ros.models.sbi import split_bregman
 
 
@@ -32,31 +31,31 @@ def test_expanding_keeps_slopes_and_edges(stride):
     edge = torch.where(torch.arange(8 * stride) < 4 * stride, 1.0, 3.0).expand(8 * stride, -1)
     for image in (ramp, edge):
         cells = torch.nn.functional.avg_pool2d(image[None, None], stride)
-        back = grid.expand_depth(cells, grid.Steps.of(cells), stride, *image.shape)[0, 0]
+        back = grid.expand_depth(cells, grid.FiniteDifferences.of(cells), stride, *image.shape)[0, 0]
         torch.testing.assert_close(back[stride:-stride, stride:-stride], image[stride:-stride, stride:-stride])
 
 
-def test_the_rough_fill_takes_the_nearest_side():
+def test_the_prefill_takes_the_nearest_side():
     depth = torch.zeros(1, 1, 20, 60)
     depth[..., :10], depth[..., 50:] = 1, 3
-    evidence = gather_evidence(depth)
-    rough, sides = ((each + evidence.centre).exp()[0] for each in (evidence.rough, evidence.sides))
-    torch.testing.assert_close(rough[0, 5, [12, 25, 35, 47]], torch.tensor([1.0, 1, 3, 3]), atol=1e-3, rtol=0)
+    inputs = preprocess(depth)
+    prefill, sides = ((each + inputs.centre).exp()[0] for each in (inputs.prefill, inputs.sides))
+    torch.testing.assert_close(prefill[0, 5, [12, 25, 35, 47]], torch.tensor([1.0, 1, 3, 3]), atol=1e-3, rtol=0)
     torch.testing.assert_close(sides[:2, 5, 15], torch.tensor([1.0, 3]), atol=1e-3, rtol=0)
-    assert evidence.gap[0, 0, 5, 9] == 0 < evidence.gap[0, 0, 5, 10] < evidence.gap[0, 0, 5, 25]
+    assert inputs.distance[0, 0, 5, 9] == 0 < inputs.distance[0, 0, 5, 10] < inputs.distance[0, 0, 5, 25]
 
 
 def test_the_extremes_offer_a_thin_things_depth_across_a_gap():
     depth = torch.full((1, 1, 41, 81), 3.0)
     depth[..., 20, :10], depth[..., 20, 10:] = 1, 0
-    evidence = gather_evidence(depth)
-    extremes = (evidence.extremes + evidence.centre).exp()[0, :, 10]
+    inputs = preprocess(depth)
+    extremes = (inputs.extremes + inputs.centre).exp()[0, :, 10]
     torch.testing.assert_close(extremes[:, [12, 30]], torch.tensor([[1.0, 3], [3, 3]]), atol=1e-3, rtol=0)
 
 
-def test_a_cell_in_mid_air_joins_a_surface_and_slopes_and_poles_stay():
+def test_a_flying_pixel_joins_a_surface_and_slopes_and_poles_stay():
     row = torch.tensor([[[[1.0, 1, 1.4, 2.2, 3, 3, 3.2, 3.4, 3.6, 0.5, 3.6]]]])
-    result = snapped(row, grid.Steps.of(row), torch.tensor(True)).flatten().tolist()
+    result = snap_flying_pixels(row, grid.FiniteDifferences.of(row), torch.tensor(True)).flatten().tolist()
     assert result == pytest.approx([1, 1, 1, 3, 3, 3, 3.2, 3.4, 3.6, 0.5, 3.6])
 
 
@@ -72,13 +71,13 @@ def test_split_bregman_converges_to_the_minimiser_of_a_quadratic_prior():
     class Quadratic:
         mu: float = 0.4
 
-        def readings(self, memory):
+        def readings(self, state):
             return y, H
 
-        def denoise(self, r, memory):
-            return torch.linalg.solve(roughness + self.mu * identity, self.mu * r), memory
+        def denoise(self, r, state):
+            return torch.linalg.solve(roughness + self.mu * identity, self.mu * r), state
 
-        def carry(self, u, b, memory):
+        def carry(self, u, b, state):
             return u, b
 
     u, _ = split_bregman([Quadratic()] * 300, torch.zeros_like(y), None)
@@ -95,9 +94,3 @@ def test_the_sbi_paper_preset_keeps_more_than_8_bits():
 def test_a_cell_takes_the_mean_colour_and_the_last_pixels_fill_up_the_last_cell():
     rgb = torch.arange(3 * 3 * 3, dtype=torch.uint8).reshape(3, 3, 3)
     assert grid.reduce_colour(rgb, 2)[0, 1].tolist() == [[7, 11.5], [20.5, 25]]
-
-
-def test_the_dcnlar_paper_preset_has_the_papers_size():
-    with torch.device("meta"):
-        stages = DCNLAR("paper").network.stages
-    assert [25e6 < sum(each.numel() for each in stage.parameters()) < 124e6 for stage in stages] == [True] * 4

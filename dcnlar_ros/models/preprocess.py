@@ -1,4 +1,4 @@
-"""What the readings say before any network runs: normalised depth and a rough fill."""
+"""The network's input: normalised depth and colour, a prefill, and the readings around each cell."""
 
 from __future__ import annotations
 
@@ -14,18 +14,25 @@ _FALL_OFF = 0.8
 _RANGE = 72.0
 
 
-class Evidence(NamedTuple):
-    """Depth is log depth less `centre` throughout, which makes every method scale-free."""
+class NetworkInput(NamedTuple):
+    """Depth is log depth less `centre` thprefillout, which makes every method scale-free."""
 
-    rough: Tensor  # Bx1xHxW: the readings, and in holes a blend of the nearest ones
-    measured: Tensor  # Bx1xHxW: 1 at readings, 0 in holes
-    gap: Tensor  # Bx1xHxW: 0 at readings; in holes, grows with the distance from one
+    prefill: Tensor  # Bx1xHxW: the readings, and in holes a blend of the nearest ones
+    mask: Tensor  # Bx1xHxW: 1 at readings, 0 in holes
+    distance: Tensor  # Bx1xHxW: 0 at readings; in holes, grows with the distance from one
     sides: Tensor  # Bx4, half size: the nearest readings to the left, right, top and bottom
     extremes: Tensor  # Bx2, half size: the least and the greatest depth within about 16 cells
     centre: Tensor  # Bx1x1x1: the mean log depth
+    colour: Tensor | None  # Bx4xHxW, as `normalise_colour` gives it
 
 
-def gather_evidence(depth: Tensor) -> Evidence:
+def normalise_colour(rgb: Tensor, has_colour: Tensor) -> Tensor:
+    """Bx3xHxW colour from 0 to 255, blanked where there is none, and a channel that says where."""
+    has_colour = has_colour.expand_as(rgb[:, :1])
+    return torch.cat([(rgb / 64 - 2) * has_colour, has_colour], 1)
+
+
+def preprocess(depth: Tensor, colour: Tensor | None = None) -> NetworkInput:
     """From Bx1xHxW depth in any unit, with 0 in holes.
 
     A fill is a weighted mean of all readings. The weight is a product over the two axes,
@@ -33,15 +40,14 @@ def gather_evidence(depth: Tensor) -> Evidence:
     """
     height, width = depth.shape[-2:]
     has_reading = depth > 0
-    measured = has_reading.float()
+    mask = has_reading.float()
     log_depth = torch.where(has_reading, depth, 1.0).log()
-    centre = log_depth.sum((2, 3), keepdim=True) / measured.sum((2, 3), keepdim=True).clamp(min=1)
-    readings = torch.cat([(log_depth - centre) * measured, measured], 1)
+    centre = log_depth.sum((2, 3), keepdim=True) / mask.sum((2, 3), keepdim=True).clamp(min=1)
+    readings = torch.cat([(log_depth - centre) * mask, mask], 1)
 
     rows, columns = _weights(height, depth.device), _weights(width, depth.device)
     fill, weight = _mean(rows @ readings @ columns)
-    distance = (_RANGE - weight.log()).clamp(min=0) * _FALL_OFF
-    gap = (1 - measured) * (0.5 + distance.log1p() / 2)
+    cells_to_reading = (_RANGE - weight.log()).clamp(min=0) * _FALL_OFF
 
     half = F.pad(readings, (0, width % 2, 0, height % 2), "replicate").unflatten(2, (-1, 2)).sum(3)
     half = (half[..., ::2] + half[..., 1::2]) / 4  # faster than pooling
@@ -49,20 +55,21 @@ def gather_evidence(depth: Tensor) -> Evidence:
     blended_rows, blended_columns = rows @ half, half @ columns
     sides = [blended_rows @ side for side in _one_sided(columns)]
     sides += [side.t() @ blended_columns for side in _one_sided(rows)]
-    rough = torch.where(has_reading, readings[:, :1], fill)
-    return Evidence(
-        rough=rough,
-        measured=measured,
-        gap=gap,
+    prefill = torch.where(has_reading, readings[:, :1], fill)
+    return NetworkInput(
+        prefill=prefill,
+        mask=mask,
+        distance=(1 - mask) * (0.5 + cells_to_reading.log1p() / 2),
         sides=torch.cat([_mean(side)[0] for side in sides], 1),
-        extremes=_extremes(rough)[..., : half.shape[2], : half.shape[3]],
+        extremes=_extremes(prefill)[..., : half.shape[2], : half.shape[3]],
         centre=centre,
+        colour=colour,
     )
 
 
-def _extremes(rough: Tensor) -> Tensor:
+def _extremes(prefill: Tensor) -> Tensor:
     """All around a gap in a cable lies the wall, so no side offers the cable's own depth."""
-    most = F.max_pool2d(torch.cat([-rough, rough], 1), 4, ceil_mode=True)
+    most = F.max_pool2d(torch.cat([-prefill, prefill], 1), 4, ceil_mode=True)
     most = F.max_pool2d(F.max_pool2d(most, (9, 1), 1, (4, 0)), (1, 9), 1, (0, 4))
     return F.interpolate(torch.cat([-most[:, :1], most[:, 1:]], 1), scale_factor=2.0)
 

@@ -2,13 +2,13 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-from dcnlar_ros.models.evidence import Evidence
+from dcnlar_ros.models.preprocess import NetworkInput
 
 Offsets = Sequence[tuple[int, int]]
 
@@ -60,20 +60,21 @@ def as_features(*planes: Tensor) -> Tensor:
     return torch.cat(planes, 1).contiguous(memory_format=torch.channels_last)
 
 
-class Head(nn.Module):
-    """Features to float32 planes, the layout in which arithmetic on depth is fastest."""
+class Heads(nn.Module):
+    """Features to named float32 planes, the layout in which arithmetic on depth is fastest. One product makes all."""
 
-    def __init__(self, inputs: int, start: Sequence[float]) -> None:
-        """`start` is about what each output gives before training."""
+    def __init__(self, inputs: int, biases: Mapping[str, Sequence[float]]) -> None:
+        """`biases` are about what each plane gives before training."""
         super().__init__()
-        self.linear = nn.Linear(inputs, len(start))
-        self.linear.bias.data = torch.tensor(start, dtype=torch.float32)
+        self.sizes = {name: len(bias) for name, bias in biases.items()}
+        self.linear = nn.Linear(inputs, sum(self.sizes.values()))
+        self.linear.bias.data = torch.tensor([each for bias in biases.values() for each in bias], dtype=torch.float32)
         nn.init.normal_(self.linear.weight, std=0.01)
 
-    def forward(self, features: Tensor) -> Tensor:
+    def forward(self, features: Tensor) -> dict[str, Tensor]:
         weight = self.linear.weight.expand(features.shape[0], -1, -1)
         planes = torch.baddbmm(self.linear.bias[:, None], weight, features.flatten(2))
-        return planes.float().unflatten(2, features.shape[2:])
+        return dict(zip(self.sizes, planes.float().unflatten(2, features.shape[2:]).split([*self.sizes.values()], 1)))
 
 
 class Residual(nn.Module):
@@ -86,19 +87,20 @@ class Residual(nn.Module):
 
 
 class Encoder(nn.Module):
-    """Reads the evidence, and the colour if any, once. Each level halves the size."""
+    """Reads the whole input once. Each level halves the size."""
 
-    def __init__(self, colour_channels: int, widths: Sequence[int], depths: Sequence[int]) -> None:
+    def __init__(self, uses_colour: bool, widths: Sequence[int], depths: Sequence[int]) -> None:
         super().__init__()
         self.levels = nn.ModuleList(
             nn.Sequential(
                 conv(inputs, width, stride=2), nn.ReLU(inplace=True), *(Residual(width) for _ in range(depth))
             )
-            for inputs, width, depth in zip([4 + colour_channels, *widths], widths, depths)
+            for inputs, width, depth in zip([8 if uses_colour else 4, *widths], widths, depths)
         )
 
-    def forward(self, evidence: Evidence, *colour: Tensor) -> list[Tensor]:
-        pyramid = [as_features(2 * evidence.rough, evidence.gap, compand(slopes(evidence.rough)), *colour)]
+    def forward(self, inputs: NetworkInput) -> list[Tensor]:
+        planes = [2 * inputs.prefill, inputs.distance, compand(slopes(inputs.prefill))]
+        pyramid = [as_features(*planes) if inputs.colour is None else as_features(*planes, inputs.colour)]
         for level in self.levels:
             pyramid.append(level(pyramid[-1]))
         return pyramid[1:]
@@ -120,22 +122,18 @@ class Decoder(nn.Module):
         return self.body(F.relu(self.state(state) + skip + context, inplace=True))
 
 
-class Upsampler(nn.Module):
-    """Doubles the size and keeps edges: a new cell blends the four old ones around it and its own rough fill."""
+NEARLY_BILINEAR = [
+    -2 * (abs(dy - row / 2) + abs(dx - column / 2)) for dy, dx in [*CORNERS, (1, 1)] for row, column in CORNERS
+]
 
-    def __init__(self, width: int) -> None:
-        super().__init__()
-        nearly_bilinear = [
-            -2 * (abs(dy - row / 2) + abs(dx - column / 2)) for dy, dx in [*CORNERS, (1, 1)] for row, column in CORNERS
-        ]
-        self.scores = Head(width, nearly_bilinear)
 
-    def forward(self, x: Tensor, features: Tensor, rough: Tensor) -> Tensor:
-        weights = _weights(self.scores(features).unflatten(1, (-1, 4)))
-        coarse, own = weights.split([len(CORNERS), 1], 1)
-        total = weights.sum(1)
-        blended = (coarse * torch.stack(neighbours(x, CORNERS), 1)).sum(1)
-        return unfold_cells(blended / total, rough) + unfold_cells(own.squeeze(1) / total, rough) * rough
+def upsample(x: Tensor, scores: Tensor, prefill: Tensor) -> Tensor:
+    """Doubles the size and keeps edges: a new cell blends the four old ones around it and its own prefill."""
+    weights = _weights(scores.unflatten(1, (-1, 4)))
+    coarse, own = weights.split([len(CORNERS), 1], 1)
+    total = weights.sum(1)
+    blended = (coarse * torch.stack(neighbours(x, CORNERS), 1)).sum(1)
+    return unfold_cells(blended / total, prefill) + unfold_cells(own.squeeze(1) / total, prefill) * prefill
 
 
 def unfold_cells(planes: Tensor, like: Tensor) -> Tensor:

@@ -8,7 +8,7 @@ import torch
 from torch import Tensor
 from torch.nn import functional as F
 
-from dcnlar_ros.models.grid import Steps, gentler
+from dcnlar_ros.models.grid import FiniteDifferences, minmod
 
 DOUBTFUL = 0.5  # the most confidence that such an estimate gets
 _WIDEST_HOLE = 1 / 5  # of the frame's longer side
@@ -18,21 +18,21 @@ _JUMP = 0.12  # of the depth, across three cells
 _CONTRAST = 14 / 64  # in the unit of `guide`
 
 
-def doubt(estimate: Tensor, steps: Steps, is_unsupported: Tensor, colour: Tensor | None) -> Tensor:
+def doubt(estimate: Tensor, steps: FiniteDifferences, is_unsupported: Tensor, colour: Tensor | None) -> Tensor:
     """True where any rule applies."""
     doubtful = _on_an_edge(estimate, steps) | is_unsupported
     return doubtful if colour is None else doubtful | _on_a_line(colour)
 
 
-def _on_an_edge(estimate: Tensor, steps: Steps) -> Tensor:
+def _on_an_edge(estimate: Tensor, steps: FiniteDifferences) -> Tensor:
     """Such a cell may hang between two surfaces, or be all that a stray reading has grown to."""
     return torch.maximum(steps.left.abs() + steps.right.abs(), steps.up.abs() + steps.down.abs()) > _JUMP * estimate
 
 
 def _on_a_line(colour: Tensor) -> Tensor:
     """Brighter or darker than both sides: maybe a pole or a cable, and too thin for the network to be sure."""
-    steps = Steps.of(colour[:, :1] + colour[:, 1:2] + colour[:, 2:3], reach=2)
-    return torch.maximum(gentler(steps.left, -steps.right).abs(), gentler(steps.up, -steps.down).abs()) > 3 * _CONTRAST
+    steps = FiniteDifferences.of(colour[:, :1] + colour[:, 1:2] + colour[:, 2:3], reach=2)
+    return torch.maximum(minmod(steps.left, -steps.right).abs(), minmod(steps.up, -steps.down).abs()) > 3 * _CONTRAST
 
 
 def unsupported(measured: Tensor) -> Tensor:

@@ -1,0 +1,50 @@
+"""A network's whole shape. It is stored with the weights."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+
+from dcnlar_ros.models.grid import MAX_CELLS
+
+METHODS = ("dcnlar", "sbi")
+
+
+@dataclass(frozen=True)
+class ModelConfig:
+    method: str
+    preset: str
+    stages: int = 4  # iterations of the paper's loop
+    # Channels at each level. In a pyramid, level 0 is half the size of the grid, and each next one half of that.
+    encoder_widths: tuple[int, ...] = ()
+    encoder_depths: tuple[int, ...] = (0, 1, 1, 1, 2)  # residual blocks
+    decoder_widths: tuple[int, ...] = ()
+    max_cells: int = MAX_CELLS  # of the working grid
+    # DC-NLAR's ablation turns these off.
+    nlar: bool = True
+    consistency: bool = True
+
+    @property
+    def name(self) -> str:
+        return f"{self.method}-{self.preset}"
+
+    @property
+    def uses_colour(self) -> bool:
+        return self.method == "dcnlar"
+
+
+PRESETS = {
+    config.name: config
+    for config in (
+        ModelConfig("dcnlar", "lite", encoder_widths=(32, 32, 64, 96, 96), decoder_widths=(16, 32, 48, 64)),
+        ModelConfig("dcnlar", "paper", encoder_widths=(64, 128, 256, 512, 1024, 2048)),
+        ModelConfig("sbi", "lite", encoder_widths=(16, 32, 48, 64, 64), decoder_widths=(16, 32, 48, 48)),
+        ModelConfig("sbi", "paper", stages=24, encoder_widths=(64,), max_cells=640 * 480),
+    )
+}
+
+
+def preset_config(method: str, preset: str, changes: Mapping[str, object] | None = None) -> ModelConfig:
+    """`changes` are as JSON or YAML gives them. Raises KeyError or TypeError for a name that does not exist."""
+    values = {name: tuple(value) if isinstance(value, list) else value for name, value in (changes or {}).items()}
+    return replace(PRESETS[f"{method}-{preset}"], **values)  # type: ignore[arg-type]

@@ -1,0 +1,49 @@
+"""What every completion network offers to training, to the runtime and to the weights file."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from typing import NamedTuple
+
+import torch
+from torch import Tensor, nn
+
+from dcnlar_ros.models.config import ModelConfig
+from dcnlar_ros.models.preprocess import NetworkInput
+
+TOLERANCE = 0.05  # an estimate is right when it is within this share of the truth
+
+
+class Prediction(NamedTuple):
+    """Each is Bx1xHxW, and the logits are uncalibrated."""
+
+    x: Tensor  # depth, normalised like the input
+    confidence_logit: Tensor  # that x is right
+
+
+class StageState(NamedTuple):
+    """What one iteration of a paper's loop hands to the next, beside the depth."""
+
+    inputs: NetworkInput
+    encoded: Sequence[Tensor] = ()  # the encoder's features, level by level
+    features: Tensor | None = None  # the latest decoder's
+    heads: Mapping[str, Tensor] = {}  # what was predicted from those
+
+
+class Network(nn.Module):
+    calibration: Tensor
+
+    def __init__(self, config: ModelConfig) -> None:
+        super().__init__()
+        self.config = config
+        self.register_buffer("calibration", torch.tensor([1.0, 0.0]))
+
+    def forward(self, inputs: NetworkInput) -> Prediction:
+        raise NotImplementedError
+
+    def confidence(self, logit: Tensor) -> Tensor:
+        """Platt scaling; training fits its slope and offset to the validation frames."""
+        return torch.sigmoid(self.calibration[0] * logit + self.calibration[1])
+
+    def extra_repr(self) -> str:
+        return repr(self.config)

@@ -1,0 +1,48 @@
+"""What completing a frame gives. Its images are computed when they are first asked for."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import cv2
+import numpy as np
+
+from dcnlar_ros.depth import is_hole, without
+
+TRUST_THRESHOLD = 0.9
+
+
+@dataclass(frozen=True, eq=False)
+class Result:
+    depth: np.ndarray  # dense, with the shape, type and unit of the input
+    filled: np.ndarray  # True at estimates
+    method: str | None  # None if the frame passed through unfilled
+    depth_scale: float  # metres per unit of `depth`
+    trust_threshold: float
+    _cell_confidence: np.ndarray | None = None  # for each cell of the working grid
+    _stride: int = 1
+
+    @classmethod
+    def unfilled(cls, depth: np.ndarray, unit: float) -> Result:
+        holes = is_hole(depth)
+        return cls(without(depth, holes), np.zeros_like(holes), None, unit, TRUST_THRESHOLD)
+
+    @cached_property
+    def confidence(self) -> np.ndarray:
+        """float32: the probability of being within 5% of the truth; 1 at readings."""
+        if self._cell_confidence is None:
+            return (~is_hole(self.depth)).astype(np.float32)
+        return np.maximum(self._at_pixels(self._cell_confidence), ~self.filled, dtype=np.float32)
+
+    @cached_property
+    def trusted(self) -> np.ndarray:
+        """As `depth`, but with "no reading" in place of unsure estimates."""
+        if self._cell_confidence is None:
+            return self.depth.copy()
+        unsure = self._at_pixels((self._cell_confidence < self.trust_threshold).view(np.uint8))
+        return without(self.depth, self.filled & unsure.view(bool))
+
+    def _at_pixels(self, cells: np.ndarray) -> np.ndarray:
+        pixels = cv2.resize(cells, None, fx=self._stride, fy=self._stride, interpolation=cv2.INTER_NEAREST_EXACT)
+        return pixels[: self.depth.shape[0], : self.depth.shape[1]]
