@@ -7,7 +7,7 @@ import numpy as np
 
 from dcnlar_ros import Completer
 from dcnlar_ros.preview import panels
-from dcnlar_ros.recordings.output import write_image
+from dcnlar_ros.recordings.images import write_image
 from dcnlar_ros.synthetic.render import render
 from dcnlar_ros.synthetic.scenes import random_scene
 

@@ -62,7 +62,7 @@ def main() -> None:
     print("| Storage | Frames | Peak MB | Seconds | Completer alone | Ratio |\n" + "|---" * 6 + "|")
     for (storage, passes), (seconds, megabytes) in runs.items():
         figures = f"{megabytes:.0f} | {seconds:.1f} | {alone * passes:.1f} | {seconds / (alone * passes):.2f}"
-        print(f"| {storage} | {passes * len(clip.depth_files)} | {figures} |")
+        print(f"| {storage} | {passes * len(clip.layout.depth)} | {figures} |")
 
 
 if __name__ == "__main__":

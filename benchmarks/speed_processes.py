@@ -16,7 +16,7 @@ import psutil
 from benchmarks.streams import CAMERA, D435_TRANSFORM, SIZES, TOPICS, Size, print_heading, print_row, resized, stream
 from dcnlar_ros import Completer
 from dcnlar_ros.messages.types import Entry
-from dcnlar_ros.recordings.output import write_image
+from dcnlar_ros.recordings.images import write_image
 from training.data import Frame
 
 METHODS = ("dcnlar", "sbi")

@@ -131,5 +131,27 @@ def write_folder(path, frames=3, truth=False):
     return path
 
 
+def write_files(path, files):
+    """Each is text, or pixels in OpenCV's order of channels."""
+    for name, content in files.items():
+        (path / name).parent.mkdir(parents=True, exist_ok=True)
+        if isinstance(content, str):
+            (path / name).write_text(content, "utf-8", newline="")
+        elif name.endswith(".npy"):
+            np.save(path / name, content)
+        else:
+            (path / name).write_bytes(
+                content.tobytes() if name.endswith(".raw") else encode(f".{name.split('.')[-1]}", content)
+            )
+    return path
+
+
+def snapshot(path):
+    """All that lies under it, to compare with later."""
+    return {str(each.relative_to(path)): each.is_file() and each.read_bytes() for each in path.rglob("*")}
+
+
 def read_image(path):
+    if path.suffix == ".npy":
+        return np.load(path)
     return cv2.imdecode(np.fromfile(path, np.uint8), cv2.IMREAD_UNCHANGED)

@@ -7,7 +7,18 @@ from contextlib import closing
 import numpy as np
 import pytest
 import yaml
-from samples import PERIOD, box_and_wall, camera_messages, compressed, encode, image, read_bag, write_bag
+from samples import (
+    PERIOD,
+    box_and_wall,
+    camera_messages,
+    compressed,
+    encode,
+    image,
+    pinhole,
+    read_bag,
+    transforms,
+    write_bag,
+)
 
 from dcnlar_ros import Completer
 from dcnlar_ros.messages.encodings import decode_depth
@@ -86,6 +97,28 @@ def test_a_bag_comes_out_in_its_format_with_all_it_had_and_our_topics(dcnlar, tm
     assert getattr(ours["camera_info"][0], "K" if form == "ros1" else "k")[0] == 50
 
 
+@pytest.mark.parametrize("form", ["sqlite3", "zstd file", "bare mcap", "bare db3", "ros1"])
+def test_any_letter_case_and_any_character_may_be_in_a_bags_path(dcnlar, tmp_path, form):
+    folder, source = tmp_path / "run #1 100%25?", FORMATS[form](tmp_path / "plain")
+    folder.mkdir()
+    source = source.rename(folder / f"in#2{source.suffix.upper()}")
+    for file in list(source.glob("plain.*")):
+        file.rename(file.with_name(file.name.upper()))
+    out = folder / f"out#3{source.suffix}"
+    for _ in range(2):
+        assert f"{FRAMES} dcnlar" in dcnlar("complete", source, "-o", out, "--force")
+    with open_recording(out) as bag:
+        assert len(list(bag.read(["/depth_completion/depth"]))) == FRAMES
+    assert sorted(folder.iterdir()) == [source, out]
+
+
+def test_depth_that_cv_bridge_compressed_is_found(dcnlar, tmp_path):
+    depth, rgb, _ = box_and_wall()
+    messages = [("/picture", SECOND, compressed(encode(".jpg", rgb), "jpg"))]
+    bag = write_bag(tmp_path / "in", [*messages, ("/range", SECOND, compressed(encode(".png", depth), "png"))])
+    assert "1 frames of /range (1 dcnlar)" in dcnlar("complete", bag, "-o", tmp_path / "out")
+
+
 def test_the_nodes_parameters_file_applies_and_options_win(dcnlar, tmp_path):
     bag = FORMATS["mcap"](tmp_path / "in")
     (tmp_path / "p.yaml").write_text("/**: {ros__parameters: {method: sbi}}")
@@ -127,6 +160,11 @@ def truncated(path, form):
     return source
 
 
+def without_storage(path):
+    (FORMATS["mcap"](path) / "in.mcap").unlink()
+    return path
+
+
 def without_metadata(path):
     (FORMATS["mcap"](path) / "metadata.yaml").unlink()
     return path
@@ -141,6 +179,7 @@ JPEG = compressed(encode(".jpg", box_and_wall()[1][..., 0]), "16UC1; jpeg compre
         (lambda path: truncated(path, "mcap"), "mcap recover"),
         (lambda path: truncated(path, "sqlite3"), "truncated"),
         (lambda path: truncated(path, "ros1"), "rosbag reindex"),
+        (without_storage, "in.mcap, which is missing"),
         (without_metadata, "ros2 bag reindex"),
         (lambda path: write_bag(path, [("/image", SECOND, image(box_and_wall()[1], "rgb8"))]), "no depth images"),
         (lambda path: write_bag(path, [("/depth/image_raw/compressed", SECOND, JPEG)]), "JPEG"),
@@ -174,6 +213,21 @@ def test_a_viewer_recording_is_unaligned_and_has_its_own_unit_and_trailing_bytes
     assert "(2 sbi)" in dcnlar("complete", bag, "-o", tmp_path / "out.bag")
     with open_recording(bag) as recording:
         assert recording.depth_scale == 1e-4
+
+
+@pytest.mark.parametrize("colour_sensor", [0, 1])
+def test_a_realsense_db3_has_its_unit_as_text_and_names_its_frames(dcnlar, tmp_path, colour_sensor):
+    depth, rgb, _ = box_and_wall()
+    text = ("std_msgs/msg/String", b"\0\1\0\0\x09\0\0\0" + b"0.000250\0")
+    links = transforms(("ref_1", "Depth", (0, 0, 0, 0, 0, 0, 1)), ("ref_1", "Color", (-0.015, 0, 0, 0, 0, 0, 1)))
+    messages = [("/device_0/sensor_0/option/Depth_Units/value", 0, text), ("/tf_static", 0, links)]
+    for sensor, stream, pixels, encoding in [(0, "Depth", 4 * depth, "mono16"), (colour_sensor, "Color", rgb, "rgb8")]:
+        prefix = f"/device_0/sensor_{sensor}/{stream}_0/image"
+        messages.append((f"{prefix}/data", SECOND, image(pixels, encoding, frame_id=stream)))
+        messages.append((f"{prefix}/camera_info", SECOND, pinhole(depth.shape, 50, frame_id=stream)))
+    bag = next(write_bag(tmp_path / "in", messages, "sqlite3").glob("*.db3"))
+    assert "(1 dcnlar)" in dcnlar("complete", bag, "-o", tmp_path / "out.db3")
+    assert "0.00025 m (stated in the recording)" in dcnlar("eval", bag)
 
 
 def test_recorded_bags_complete_and_spots_three_agree(dcnlar, data, tmp_path):

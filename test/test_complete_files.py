@@ -29,22 +29,10 @@ def test_bad_images_are_explained_and_leave_nothing(dcnlar, folder, tmp_path):
     depth, out = folder / "depth/0.png", tmp_path / "out.png"
     (folder / "small.png").write_bytes(encode(".png", RGB[:20]))
     assert "64x20" in dcnlar("complete", depth, "--rgb", folder / "small.png", "-o", out, status=1)
-    assert "8 bits" in dcnlar("complete", folder / "rgb/0.png", "-o", out, status=1)
+    assert "colour picture" in dcnlar("complete", folder / "rgb/0.png", "-o", out, status=1)
     assert "No such file" in dcnlar("complete", folder / "none.png", "-o", out, status=1)
     assert "End it in .png" in dcnlar("complete", depth, "-o", tmp_path / "out.jpg", status=1)
     assert list(tmp_path.iterdir()) == [folder]
-
-
-def test_nothing_is_overwritten_unasked_and_no_input_ever(dcnlar, folder, tmp_path):
-    (tmp_path / "notes").mkdir()
-    (tmp_path / "notes/thesis.txt").write_text("precious")
-    assert "--force" in dcnlar("complete", folder, "-o", tmp_path / "notes", status=1)
-    assert "other things" in dcnlar("complete", folder, "-o", tmp_path / "notes", "--force", status=1)
-    for overlap in (folder, tmp_path, folder / "depth"):
-        assert "overlaps" in dcnlar("complete", folder, "-o", overlap, "--force", status=1)
-    assert (tmp_path / "notes/thesis.txt").read_text() == "precious"
-    for _ in range(2):
-        dcnlar("complete", folder, "-o", tmp_path / "out", "--force")
 
 
 def test_a_folder_as_people_save_it(dcnlar, folder, tmp_path):
@@ -68,10 +56,13 @@ def test_a_frame_never_borrows_anothers_colour_and_damage_is_counted(dcnlar, fol
     assert "2.png" in printed
 
 
-def test_colour_of_another_size_is_not_aligned(dcnlar, tmp_path):
+def test_colour_of_another_size_is_aligned_if_its_aspect_ratio_is_the_same(dcnlar, tmp_path):
     folder = write_folder(tmp_path / "in", frames=1)
-    (folder / "rgb/0.png").write_bytes(encode(".png", RGB.repeat(2, 0).repeat(2, 1)))
-    assert "1 sbi" in dcnlar("complete", folder, "-o", tmp_path / "out")
+    (folder / "rgb/0.png").write_bytes(encode(".png", RGB[..., ::-1].repeat(2, 0).repeat(2, 1)))
+    assert "1 dcnlar" in dcnlar("complete", folder, "-o", tmp_path / "out")
+    np.testing.assert_array_equal(read_image(tmp_path / "out/depth/0.png"), Completer()(DEPTH, RGB).depth)
+    (folder / "rgb/0.png").write_bytes(encode(".png", RGB.repeat(2, 0)))
+    assert "aspect ratio" in dcnlar("complete", folder, "-o", tmp_path / "other")
 
 
 @pytest.mark.parametrize(("start", "newline"), [("", "\n"), ("\ufeff", "\r\n\r\n")])

@@ -27,7 +27,14 @@ def test_depth_honours_step_and_byte_order(encoding, dtype, order, padding):
 
 @pytest.mark.parametrize(
     ("encoding", "channels"),
-    [("rgb8", [0, 1, 2]), ("bgr8", [2, 1, 0]), ("rgba8", [0, 1, 2, 0]), ("bgra8", [2, 1, 0, 1]), ("mono8", [1])],
+    [
+        ("rgb8", [0, 1, 2]),
+        ("bgr8", [2, 1, 0]),
+        ("rgba8", [0, 1, 2, 0]),
+        ("bgra8", [2, 1, 0, 1]),
+        ("mono8", [1]),
+        ("8UC3", [2, 1, 0]),
+    ],
 )
 def test_colour_comes_out_as_rgb(encoding, channels):
     expected = RGB[..., [1, 1, 1]] if encoding == "mono8" else RGB
@@ -37,8 +44,27 @@ def test_colour_comes_out_as_rgb(encoding, channels):
 def test_compressed_colour_and_depth():
     np.testing.assert_array_equal(decode_colour(compressed(encode(".png", RGB[..., ::-1]), "rgb8; png")), RGB)
     png, junk = encode(".png", DEPTH), b"\xff" * 12
-    for data, form in [(png, "16UC1; png compressed "), (junk + png, "16UC1; compressedDepth"), (junk + png, "16UC1")]:
+    for data, form in [
+        (png, "16UC1; png compressed "),
+        (junk + png, "16UC1; compressedDepth"),
+        (junk + png, "16UC1"),
+        (png, "png"),
+    ]:
         np.testing.assert_array_equal(decode_depth(compressed(data, form)), DEPTH)
+
+
+@pytest.mark.parametrize(
+    "message",
+    [
+        image(DEPTH, "16UC1"),
+        image(DEPTH.astype("f4"), "32FC1"),
+        compressed(encode(".png", DEPTH), "png"),
+        compressed(bytes(12) + encode(".png", DEPTH), "16UC1; compressedDepth"),
+    ],
+)
+def test_depth_on_the_colour_input_is_called_that(message):
+    with pytest.raises(InputError, match="holds depth"):
+        decode_colour(message)
 
 
 def test_float_depth_travels_as_inverse_depth():

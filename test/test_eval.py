@@ -7,7 +7,7 @@ import pytest
 from samples import box_and_wall, camera_messages, write_bag, write_folder
 
 from dcnlar_ros.evaluation import baselines
-from dcnlar_ros.evaluation.metrics import errors, flicker, in_mid_air
+from dcnlar_ros.evaluation.metrics import errors, flicker, flying_pixels
 from dcnlar_ros.evaluation.protocols import sparse_samples
 from dcnlar_ros.messages.topics import Camera
 
@@ -28,9 +28,9 @@ def test_errors_by_hand():
     assert figures == pytest.approx((1200, (9.36e6 / 3) ** 0.5, 0.35, 1 / 3, 2 / 3, 2 / 3, 2 / 3))
 
 
-def test_mid_air_and_flicker_by_hand():
+def test_flying_pixels_and_flicker_by_hand():
     truth = np.array([[1.0, 1, 1, 3, 3, 3]])
-    assert in_mid_air(np.array([[1.0, 3, 2, 3.1, 5, 3]]), truth).tolist() == [[0, 0, 1, 0, 0, 0]]
+    assert flying_pixels(np.array([[1.0, 3, 2, 3.1, 5, 3]]), truth).tolist() == [[0, 0, 1, 0, 0, 0]]
     assert flicker(np.array([0.1, np.nan, 0.0]), np.array([0.1, 0.5, -0.2])) == pytest.approx(0.1)
 
 

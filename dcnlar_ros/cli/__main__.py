@@ -5,11 +5,13 @@ from __future__ import annotations
 import argparse
 import signal
 import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
 from importlib import import_module
 from pathlib import Path
 
 from dcnlar_ros.cli.options import add_settings, at_least, size
-from dcnlar_ros.errors import InputError
+from dcnlar_ros.errors import InputError, shortage
 from dcnlar_ros.evaluation.protocols import PROTOCOLS
 
 
@@ -22,6 +24,8 @@ def build_parser() -> argparse.ArgumentParser:
 
     demo = command("demo", "Play a generated scene through the node, and save a before-and-after picture.")
     demo.add_argument("--frames", type=at_least(2), default=90, help="how many to play (default: 90)")
+    demo.add_argument("-o", "--output", type=Path, help="the picture (default: dcnlar_demo.png, or the next free name)")
+    demo.add_argument("--force", action="store_true", help="replace a picture that exists")
 
     complete = command("complete", "Complete a depth image, a folder or a bag.")
     complete.add_argument("input", type=Path)
@@ -33,7 +37,7 @@ def build_parser() -> argparse.ArgumentParser:
         single.add_argument(f"--{name}", type=Path, metavar="FILE", help=f"also write the {name} image")
     add_settings(complete)
 
-    evaluate = command("eval", "Score completion against classical fills on a folder or a bag.")
+    evaluate = command("eval", "Score completion against classical fills on a depth image, a folder or a bag.")
     evaluate.add_argument("input", type=Path)
     evaluate.add_argument("--json", type=Path, metavar="FILE", help="write the figures and the settings")
     evaluate.add_argument("--report", type=Path, metavar="FILE.html", help="write a page with pictures and plots")
@@ -43,11 +47,15 @@ def build_parser() -> argparse.ArgumentParser:
     )
     evaluate.add_argument("--frames", type=at_least(0), help="the most to score; 0 is all (default: 150 of a video)")
     evaluate.add_argument("--seed", type=at_least(0), default=0)
+    single = evaluate.add_argument_group("for a single depth image")
+    single.add_argument("--rgb", type=Path, help="its aligned colour image")
+    single.add_argument("--truth", type=Path, help="its true depth")
     add_settings(evaluate)
 
     play = command("play", "Publish a folder or a bag as a live camera.")
     play.add_argument("input", type=Path)
     play.add_argument("--rate", type=at_least(0.001), default=1.0, help="speed, as a multiple of the recorded one")
+    play.add_argument("--depth-scale", type=at_least(1e-9), help="metres per unit of a folder's depth")
     play.add_argument("--loop", action="store_true")
     play.add_argument("--restamp", action="store_true", help="stamp frames with the present time")
     play.add_argument(
@@ -65,15 +73,36 @@ def build_parser() -> argparse.ArgumentParser:
 
 def main(arguments: list[str] | None = None) -> int:
     options = build_parser().parse_args(arguments)
-    signal.signal(signal.SIGTERM, signal.default_int_handler)  # so that unfinished outputs are cleared away
     try:
-        import_module(f"dcnlar_ros.cli.{options.command}").run(options)  # only now: torch is slow to import
-    except (InputError, OSError) as error:
-        print(f"error: {error}", file=sys.stderr)
-        return 1
+        with _interruptible():
+            import_module(f"dcnlar_ros.cli.{options.command}").run(options)  # only now: torch is slow to import
     except KeyboardInterrupt:
         return 130
+    except Exception as error:
+        lacking = shortage(error)
+        if not lacking and not isinstance(error, (InputError, OSError)):
+            raise
+        print(f"error: {lacking or error}", file=sys.stderr)
+        return 1
     return 0
+
+
+@contextmanager
+def _interruptible() -> Iterator[None]:
+    """Ctrl-C, `kill` and a closed terminal all unwind the command, so that unfinished outputs are cleared away."""
+
+    def interrupt(*_: object) -> None:
+        if not isinstance(sys.exc_info()[1], KeyboardInterrupt):  # or a second signal would cut the clearing short
+            raise KeyboardInterrupt
+
+    wanted = [signal.SIGTERM, signal.SIGINT, signal.SIGHUP]
+    heeded = [each for each in wanted if signal.getsignal(each) != signal.SIG_IGN]  # nohup's choice stands
+    previous = {each: signal.signal(each, interrupt) for each in heeded}
+    try:
+        yield
+    finally:
+        for each, handler in previous.items():
+            signal.signal(each, handler)
 
 
 if __name__ == "__main__":

@@ -3,10 +3,12 @@
 from __future__ import annotations
 
 import argparse
+import os
 import statistics
 import time
 from collections.abc import Iterator
 from importlib.util import find_spec
+from itertools import chain, count
 from pathlib import Path
 
 import cv2
@@ -20,7 +22,8 @@ from dcnlar_ros.messages.topics import REALSENSE
 from dcnlar_ros.messages.types import SECOND, Entry, Header, Image
 from dcnlar_ros.preview import panels
 from dcnlar_ros.recordings.folder import TOPICS
-from dcnlar_ros.recordings.output import write_image
+from dcnlar_ros.recordings.images import write_image
+from dcnlar_ros.recordings.output import new_output
 from dcnlar_ros.synthetic.scenes import random_scene
 from dcnlar_ros.synthetic.stereo import match_stereo
 
@@ -29,12 +32,25 @@ _SCENE = 3
 
 
 def run(options: argparse.Namespace) -> None:
+    path = options.output or (PICTURE if options.force else _free_name())
+    with new_output(path, [], options.force) as draft:
+        write_image(draft, _demonstrate(options.frames))
+    print(f"Saved {path}")
+
+
+def _free_name() -> Path:
+    names = chain([PICTURE], (PICTURE.with_stem(f"{PICTURE.stem}_{number}") for number in count(2)))
+    return next(name for name in names if not os.path.lexists(name))
+
+
+def _demonstrate(frames: int) -> np.ndarray:
+    """Prints the figures, and returns the picture."""
     rng = np.random.default_rng(_SCENE)
     view, matched = match_stereo(rng, random_scene(rng))
     trial = real_holes(np.rint(1000 * matched).astype(np.uint16), view.rgb, 1000 * view.depth)
     print(f"A generated room, seen by a stereo camera at 640x480: {trial.scored.mean():.0%} of the depth is missing.")
 
-    completed, speed = (_through_node if find_spec("rclpy") else _directly)(trial, options.frames)
+    completed, speed = (_through_node if find_spec("rclpy") else _directly)(trial, frames)
     ours, theirs = (
         errors(each[trial.scored], trial.truth[trial.scored]) for each in (completed, nearest_fill(trial.depth))
     )
@@ -45,8 +61,7 @@ def run(options: argparse.Namespace) -> None:
     for panel, label in ((colour, "colour"), (truth, "truth"), (before, "before"), (after, "after")):
         cv2.rectangle(panel, (0, 0), (120, 40), (255, 255, 255), -1)
         cv2.putText(panel, label, (10, 29), cv2.FONT_HERSHEY_SIMPLEX, 0.9, (0, 0, 0), 2, cv2.LINE_AA)
-    write_image(PICTURE, np.vstack([np.hstack([before, after]), np.hstack([colour, truth])]))
-    print(f"Saved {PICTURE}")
+    return np.vstack([np.hstack([before, after]), np.hstack([colour, truth])])
 
 
 def _through_node(trial: Trial, frames: int) -> tuple[np.ndarray, str]:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import argparse
 from importlib.util import find_spec
+from pathlib import Path
 
 import torch
 from torch import Tensor, nn
@@ -39,7 +40,8 @@ def run(options: argparse.Namespace) -> None:
         raise InputError(f"The weights {options.weights} are for {network.config.method}. Leave --method out.")
     depth, rgb = torch.ones(height, width), torch.zeros(height, width, 3, dtype=torch.uint8)
     inputs = (depth, rgb) if network.config.uses_colour else (depth,)
-    with new_output(options.output, [], options.force) as draft, torch.no_grad():
+    sources = [Path(options.weights)] if options.weights else []
+    with new_output(options.output, sources, options.force) as draft, torch.no_grad():
         model, names = ExportedModel(FrameModel(network)).eval(), ["depth", "rgb"][: len(inputs)]
         program = torch.onnx.export(
             model, inputs, input_names=names, output_names=["dense", "confidence"], dynamo=True, verbose=False

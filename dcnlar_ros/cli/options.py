@@ -27,7 +27,14 @@ def settings_from(options: argparse.Namespace, recorded_scale: float | None = No
     if recorded_scale:
         values["depth_scale"] = recorded_scale
     given = {each.name: getattr(options, each.name) for each in _OFFERED}
+    if given["float_depth_scale"] is None:  # not the file's depth_scale: that stands beside float metres too
+        given["float_depth_scale"] = given["depth_scale"]
     return Settings(**values | {name: value for name, value in given.items() if value is not None})
+
+
+def settings_files(options: argparse.Namespace, settings: Settings) -> list[Path]:
+    """They are inputs too."""
+    return [Path(each) for each in (options.params_file, settings.weights) if each]
 
 
 def at_least(least: float) -> Callable[[str], float]:

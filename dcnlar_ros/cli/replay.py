@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import os
-import shutil
 from collections import Counter, deque
 from collections.abc import Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
@@ -13,17 +12,16 @@ from pathlib import Path
 from tqdm import tqdm
 
 from dcnlar_ros.errors import InputError, gist
-from dcnlar_ros.messages.outputs import OUTPUTS, Output
-from dcnlar_ros.messages.types import Entry, stamp_of
+from dcnlar_ros.messages.outputs import Output
+from dcnlar_ros.messages.types import Entry
 from dcnlar_ros.pipeline import Intake, Pipeline
 from dcnlar_ros.recordings.bag import Bag
 from dcnlar_ros.recordings.bag_writer import bag_like
 from dcnlar_ros.recordings.folder import Folder
-from dcnlar_ros.recordings.output import write_image
+from dcnlar_ros.recordings.folder_writer import FolderWriter
 from dcnlar_ros.recordings.recording import Recording
-from dcnlar_ros.settings import NODE_NAME, Settings
+from dcnlar_ros.settings import Settings
 
-RECORDED = ("depth", "depth_trusted", "confidence", "camera_info")
 _MOST_NOTICES = 5
 _MOST_WORKERS = 4
 
@@ -39,11 +37,9 @@ class Replay:
         self._methods: Counter[str] = Counter()
         self._skipped = 0
         self._notices: dict[str, str] = {}
+        self._file_notes: list[str] = []
 
     def to_bag(self, bag: Bag, path: Path) -> None:
-        topics = {name: f"/{NODE_NAME}/{name}" for name in RECORDED}
-        if any(each.topic in topics.values() for each in bag.reader.connections):
-            raise InputError(f"{bag.path} already has topics under /{NODE_NAME}. Complete the original recording.")
         streams, copied = self._camera.streams, 0
 
         def entries() -> Iterator[Entry]:
@@ -54,10 +50,9 @@ class Replay:
                 if connection.topic in streams and (message := bag.parse(connection, data)):
                     yield Entry(connection.topic, time, message)
 
-        with bag_like(bag, path, {topic: OUTPUTS[name] for name, topic in topics.items()}) as writer:
+        with bag_like(bag, path) as writer:
             for time, output in self._complete(entries()):
-                for name, topic in topics.items():
-                    writer.write(topic, time, output.message(name))
+                writer.write(time, output)
             if copied < bag.reader.message_count:
                 raise InputError(
                     f"{bag.path} lists {bag.reader.message_count} messages, but only {copied} can be read. "
@@ -65,22 +60,10 @@ class Replay:
                 )
 
     def to_folder(self, folder: Folder, path: Path) -> None:
-        """A copy of the folder whose depth is dense, with depth_trusted/ and confidence/ beside it."""
-        replaced = set(folder.depth_files.values()) if folder.has_depth else set()
-        for source in folder.path.rglob("*"):
-            if source.is_file() and source not in replaced:
-                target = path / source.relative_to(folder.path)
-                target.parent.mkdir(parents=True, exist_ok=True)
-                shutil.copyfile(source, target)
+        writer = FolderWriter(folder, path)
         for _, output in self._complete(folder.read(self._camera.streams)):
-            source = folder.depth_files[stamp_of(output.frame)]
-            targets = {
-                "depth": source.relative_to(folder.path) if folder.has_depth else Path("depth", source.name),
-                "depth_trusted": Path("depth_trusted", source.name),
-                "confidence": Path("confidence", source.stem + ".png"),
-            }
-            for name, target in targets.items():
-                write_image(path / target, output.pixels(name))
+            writer.write(output)
+        self._file_notes = writer.finish()
 
     def summary(self) -> str:
         """Raises InputError if there is nothing to show for the replay."""
@@ -94,7 +77,7 @@ class Replay:
             lines.append(f"Skipped {self._skipped + self._recording.corrupt} corrupt or unusable messages.")
         if not self._camera.colour:
             lines.append("It has no colour that we can find. In a bag, name it with --color-topic; in a folder, rgb/.")
-        return "\n".join(lines + notices)
+        return "\n".join(lines + notices + self._recording.notes + self._file_notes)
 
     def _complete(self, entries: Iterable[Entry]) -> Iterator[tuple[int, Output]]:
         """Each output, with the time at which a node of no latency would have published it."""

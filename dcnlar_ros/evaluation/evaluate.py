@@ -14,8 +14,8 @@ import numpy as np
 from tqdm import tqdm
 
 from dcnlar_ros.completer import MIN_READINGS, Result
-from dcnlar_ros.depth import distances
-from dcnlar_ros.errors import InputError
+from dcnlar_ros.depth import distances, unit_of
+from dcnlar_ros.errors import InputError, gist
 from dcnlar_ros.evaluation import baselines, protocols
 from dcnlar_ros.evaluation.gallery import Gallery
 from dcnlar_ros.evaluation.protocols import PROTOCOLS, Trial
@@ -25,6 +25,7 @@ from dcnlar_ros.messages.encodings import decode_depth
 from dcnlar_ros.messages.outputs import Frame
 from dcnlar_ros.messages.types import SECOND, stamp_of
 from dcnlar_ros.pipeline import Pipeline
+from dcnlar_ros.recordings.images import rescaled
 from dcnlar_ros.recordings.recording import Recording
 from dcnlar_ros.settings import Settings
 
@@ -39,6 +40,7 @@ class Evaluation:
     settings: dict[str, Any]
     methods: dict[str, dict[str, Any]]  # ours first
     gallery: Gallery
+    scales: list[str]  # the settings that turned the frames' depth into metres
 
 
 def evaluate(
@@ -48,7 +50,7 @@ def evaluate(
     if protocol == "auto":
         protocol = "truth" if recording.has_truth else "hidden"
     if protocol == "truth" and not recording.has_truth:
-        raise InputError(f"{recording.path} has no truth/ beside depth/. Use --protocol hidden.")
+        raise InputError(f"{recording.path} has no truth. Give it in truth/ or by --truth, or use --protocol hidden.")
     pipeline = Pipeline(settings)
     # Under auto the first row is the node's output, and the second what it would give without colour.
     ours: dict[str, Contender] = {
@@ -61,6 +63,8 @@ def evaluate(
 
     tallies: dict[str, Tally] = defaultdict(Tally)
     gallery, skipped, without_colour, last_run = Gallery(), [], Counter[str](), -1
+    scales: set[str] = set()
+    notices: dict[str, str] = {}
     limit, total = frame_limit(recording, camera, frames), recording.count(camera.depth)
     for run, job in tqdm(runs(recording, camera, settings, limit), total=limit or total, unit="frame", disable=None):
         if run != last_run:
@@ -68,7 +72,8 @@ def evaluate(
                 tally.start_run()
         last_run = run
         try:
-            frame = pipeline.step(job).frame
+            output = pipeline.step(job)
+            frame = output.frame
             # One seed for a run hides the same discs in each of its frames, so that flicker shows.
             trial = _trial(protocol, frame, recording, np.random.default_rng([seed, run]))
         except InputError as error:
@@ -76,8 +81,11 @@ def evaluate(
             continue
         if frame.observation.rgb is None:
             without_colour[frame.why_no_colour] += 1
+        notices |= {gist(notice): notice for notice in output.notices if "without colour" not in notice}
+        scales.add("depth_scale" if trial.depth.dtype == np.uint16 else "float_depth_scale")
+        unit = frame.observation.unit * recording.relative_scale(stamp_of(frame))
         pipeline.completer.prepare(trial.depth.shape, trial.depth.dtype)  # or its time would count
-        completed, mae = _score({**ours, **peers}, trial, frame.observation.unit, tallies)
+        completed, mae = _score({**ours, **peers}, trial, unit, tallies)
         gallery.add(f"{stamp_of(frame) / SECOND:.3f} s", mae, trial, completed)
     if not tallies:
         raise InputError(
@@ -99,6 +107,7 @@ def evaluate(
         notes.append(f"Frames with no colour to use: {colourless}. {without_colour.most_common(1)[0][0]}".strip())
     if skipped or recording.corrupt:
         notes.append(f"Skipped {len(skipped)} frames and {recording.corrupt} corrupt messages. {''.join(skipped[:1])}")
+    notes += [*notices.values(), *recording.notes]
     record = {
         "input": str(recording.path),
         "protocol": protocol,
@@ -107,7 +116,8 @@ def evaluate(
         "sampled": bool(limit),
     }
     topics = {"depth_topic": camera.depth, "color_topic": camera.colour or "", "device": pipeline.completer.device.type}
-    return Evaluation(_verdict(methods, protocol), notes, record | asdict(settings) | topics, methods, gallery)
+    record |= asdict(settings) | topics
+    return Evaluation(_verdict(methods, protocol), notes, record, methods, gallery, sorted(scales))
 
 
 def _trial(protocol: str, frame: Frame, recording: Recording, rng: np.random.Generator) -> Trial:
@@ -115,8 +125,11 @@ def _trial(protocol: str, frame: Frame, recording: Recording, rng: np.random.Gen
     depth, truth = _plain(seen.depth), None
     if recording.has_truth and protocol != "hidden":
         truth = _plain(decode_depth(recording.truth(stamp_of(frame))))
-        if (truth.shape, truth.dtype) != (depth.shape, depth.dtype):
-            raise InputError("The truth has another size or type than the depth. Save both alike.")
+        if truth.shape != depth.shape:
+            raise InputError("The truth has another size than the depth. Save both alike.")
+        if truth.dtype != depth.dtype:  # one is float, and has that type's unit
+            factor = unit_of(truth, frame.calibration.depth_scale, frame.calibration.float_depth_scale) / seen.unit
+            truth = rescaled(truth, factor, depth.dtype)
     if protocol == "truth":
         assert truth is not None
         trial = protocols.real_holes(depth, seen.rgb, truth)._replace(has_colour=seen.has_colour)
@@ -141,14 +154,14 @@ def _plain(depth: np.ndarray) -> np.ndarray:
 
 
 def _score(
-    contenders: Mapping[str, Contender], trial: Trial, scale: float, tallies: Mapping[str, Tally]
+    contenders: Mapping[str, Contender], trial: Trial, unit: float, tallies: Mapping[str, Tally]
 ) -> tuple[np.ndarray, float]:
     """Returns the first contender's depth and MAE."""
     bands, outcomes = distance_bands(trial), []
     for name, fill in contenders.items():
         started = time.perf_counter()
         outcomes.append(fill(trial))
-        tallies[name].add(trial, bands, outcomes[-1], scale, time.perf_counter() - started)
+        tallies[name].add(trial, bands, outcomes[-1], unit, time.perf_counter() - started)
     assert isinstance(outcomes[0], Result)
     return outcomes[0].depth, tallies[next(iter(contenders))].frames["mae"][-1]
 

@@ -33,7 +33,7 @@ def errors(estimate: np.ndarray, truth: np.ndarray) -> Errors:
     return Errors._make(map(float, [*figures, 1 - is_right(estimate, truth).mean()]))
 
 
-def in_mid_air(estimate: np.ndarray, truth: np.ndarray) -> np.ndarray:
+def flying_pixels(estimate: np.ndarray, truth: np.ndarray) -> np.ndarray:
     """Wrong estimates that hang between two surfaces, of those within 4 pixels, and touch neither."""
     window, truth = np.ones((9, 9), np.uint8), truth.astype(np.float32)
     near, far = cv2.erode(np.where(truth > 0, truth, np.float32(1e30)), window), cv2.dilate(truth, window)

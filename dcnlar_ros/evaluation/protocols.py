@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from typing import TYPE_CHECKING, NamedTuple
 
 import cv2
@@ -16,6 +17,7 @@ PROTOCOLS = {
     "500": "all pixels of a 304x228 crop, given 500 of them",
     "500-wide": "all pixels of a 320x224 crop, given 500 of them",
 }
+_SMALL_FRAME = 200 * 150  # pixels; discs of the full size would hide nearly all of a smaller one
 
 
 class Trial(NamedTuple):
@@ -37,8 +39,9 @@ def real_holes(depth: np.ndarray, rgb: np.ndarray | None, truth: np.ndarray) -> 
 def hidden_pixels(depth: np.ndarray, rgb: np.ndarray | None, rng: np.random.Generator) -> Trial:
     """Readings hidden under the frame's own holes, mirrored, and under 60 discs."""
     hidden = np.ascontiguousarray(depth[:, ::-1] == 0, np.uint8)
+    shrink = 1 if depth.size >= _SMALL_FRAME else math.sqrt(depth.size / (320 * 240))
     for row, column, radius in rng.integers([0, 0, 5], [*depth.shape, 25], (60, 3)).tolist():
-        cv2.circle(hidden, (column, row), radius, (1,), -1)
+        cv2.circle(hidden, (column, row), round(shrink * radius), (1,), -1)
     return real_holes(depth * (hidden == 0), rgb, depth)
 
 

@@ -51,7 +51,7 @@ def _reliability_chart(evaluation: Evaluation) -> dict[str, Any]:
     ticks = [(share, f"{share:.0%}") for share in (0, 0.25, 0.5, 0.75, 1)]
     return {
         "title": "Reliability of the confidence",
-        "x_label": "confidence (below the diagonal, it is too bold)",
+        "x_label": "confidence (below the diagonal, it is overconfident)",
         "y_label": "share within 5% of the truth",
         "x_ticks": ticks,
         "y_ticks": ticks,

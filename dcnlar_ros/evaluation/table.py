@@ -14,7 +14,7 @@ COLUMNS = {
     "delta2": ("δ2", ".1%"),
     "delta3": ("δ3", ".1%"),
     "bad": (">5% off", ".1%"),
-    "mid_air": ("Mid-air", ".1%"),
+    "mid_air": ("Flying", ".1%"),
     "flicker": ("Flicker", ".2%"),
     "trusted": ("Trusted", ".1%"),
     "trusted_right": ("…right", ".1%"),

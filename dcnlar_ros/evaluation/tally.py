@@ -10,7 +10,7 @@ import numpy as np
 
 from dcnlar_ros.completer import Result
 from dcnlar_ros.depth import nearest_fill
-from dcnlar_ros.evaluation.metrics import errors, flicker, in_mid_air, is_right
+from dcnlar_ros.evaluation.metrics import errors, flicker, flying_pixels, is_right
 from dcnlar_ros.evaluation.protocols import Trial
 
 DISTANCES = (1, 2, 4, 8, 16, 32, 64)  # pixels from a reading: where each band starts
@@ -42,8 +42,9 @@ class Tally:
         estimate, truth = scale * dense[trial.scored].astype(float), scale * trial.truth[trial.scored].astype(float)
         error = np.full(dense.shape, np.nan, np.float32)
         error[trial.scored] = estimate / truth - 1
+        flying = flying_pixels(dense, np.where(trial.truth > 0, trial.truth, trial.depth))
         figures = errors(estimate, truth)._asdict() | {
-            "mid_air": in_mid_air(dense, np.where(trial.truth > 0, trial.truth, trial.depth))[trial.scored].mean(),
+            "mid_air": flying[trial.scored].mean(),  # the name that `eval --json` gives flying pixels
             "flicker": flicker(error, self._previous_error),
             "trusted": np.nan,
             "trusted_right": np.nan,
@@ -53,12 +54,12 @@ class Tally:
         self._by_distance += [np.bincount(bands, each, len(DISTANCES)) for each in (None, np.abs(estimate - truth))]
         if isinstance(outcome, Result):
             estimated = outcome.filled[trial.scored]
-            right, chance = is_right(estimate, truth)[estimated], outcome.confidence[trial.scored][estimated]
-            trusted = chance >= outcome.trust_threshold
+            right, confidence = is_right(estimate, truth)[estimated], outcome.confidence[trial.scored][estimated]
+            trusted = confidence >= outcome.trust_threshold
             figures["trusted"] = _mean(trusted)
             figures["trusted_right"] = _mean(right[trusted])
-            bins = (chance * _CONFIDENCE_BINS).astype(int)
-            self._by_confidence += [np.bincount(bins, each, _CONFIDENCE_BINS) for each in (None, chance, right)]
+            bins = (confidence * _CONFIDENCE_BINS).astype(int)
+            self._by_confidence += [np.bincount(bins, each, _CONFIDENCE_BINS) for each in (None, confidence, right)]
         for name, value in figures.items():
             self.frames[name].append(np.nan if value is None else float(value))
 
@@ -73,8 +74,8 @@ class Tally:
                 if count
             ],
             "reliability": [
-                {"confidence": chance / count, "right": right / count, "pixels": int(count)}
-                for count, chance, right in self._by_confidence.T.tolist()
+                {"confidence": confidence / count, "right": right / count, "pixels": int(count)}
+                for count, confidence, right in self._by_confidence.T.tolist()
                 if count
             ],
         }

@@ -1,8 +1,9 @@
-"""image_transport's `compressed` and `compressedDepth` messages, and image files."""
+"""image_transport's `compressed` and `compressedDepth` messages."""
 
 from __future__ import annotations
 
 import io
+import re
 import struct
 import warnings
 
@@ -11,13 +12,15 @@ import numpy as np
 import PIL.Image
 
 from dcnlar_ros.depth import MAX_SIDE, check_size
-from dcnlar_ros.errors import InputError
+from dcnlar_ros.errors import InputError, shortage
 from dcnlar_ros.messages.rvl import decode_rvl
 from dcnlar_ros.messages.topics import base_topic
 from dcnlar_ros.messages.types import Message
 
 _DEPTH_HEADER = struct.Struct("<iff")
 _RVL_SIZE = struct.Struct("<II")
+_EXR = b"v/1\x01"
+_ENCODINGS = {"I": "16UC1", "F": "32FC1", "L": "mono8"}  # by Pillow's mode
 
 
 class LossyDepthError(InputError):
@@ -25,18 +28,20 @@ class LossyDepthError(InputError):
         raw = base_topic(topic)
         topics = f"{raw} or {raw}/compressedDepth" if topic else "the raw depth topic or its /compressedDepth twin"
         super().__init__(
-            "The depth is stored as JPEG or in 8 bits, which has destroyed its distances. "
-            f"Use or record {topics}; in files, use 16-bit PNG."
+            f"The depth is stored as JPEG or in 8 bits, which has destroyed its distances. Use or record {topics}."
         )
 
 
 def source_encoding(message: Message) -> str:
-    """Formats read like "rgb8; jpeg compressed bgr8" or "16UC1; compressedDepth rvl"."""
-    return message.format.split(";")[0].strip()
+    """Formats read like "rgb8; jpeg compressed bgr8" or "16UC1; compressedDepth rvl". cv_bridge's are just "png"."""
+    if not _is_bare(message):
+        return message.format.split(";")[0].strip()
+    header = _peek(bytes(message.data))
+    return _ENCODINGS.get(header.mode.split(";")[0], "bgr8") if header else "bgr8"
 
 
 def is_lossy(message: Message) -> bool:
-    return "jpeg" in getattr(message, "format", "")
+    return re.search("jpe?g", getattr(message, "format", ""), re.IGNORECASE) is not None
 
 
 def decode_colour(message: Message) -> np.ndarray:
@@ -45,7 +50,7 @@ def decode_colour(message: Message) -> np.ndarray:
 
 def decode_depth(message: Message) -> np.ndarray:
     data, codec = bytes(message.data), message.format.partition(";")[2].split()
-    if codec[:1] not in ([], ["compressedDepth"]):
+    if _is_bare(message) or codec[:1] not in ([], ["compressedDepth"]):
         return read_depth(data)
     try:
         _, a, b = _DEPTH_HEADER.unpack_from(data)
@@ -65,11 +70,11 @@ def decode_depth(message: Message) -> np.ndarray:
 
 
 def read_colour(file: bytes) -> np.ndarray:
-    return cv2.cvtColor(_read(file, cv2.IMREAD_COLOR | cv2.IMREAD_IGNORE_ORIENTATION), cv2.COLOR_BGR2RGB)
+    return cv2.cvtColor(decode_image(file, cv2.IMREAD_COLOR | cv2.IMREAD_IGNORE_ORIENTATION), cv2.COLOR_BGR2RGB)
 
 
 def read_depth(file: bytes) -> np.ndarray:
-    depth = _read(file, cv2.IMREAD_UNCHANGED)
+    depth = decode_image(file, cv2.IMREAD_UNCHANGED)
     if depth.dtype == np.uint8:
         raise LossyDepthError
     if depth.ndim != 2 or depth.dtype not in (np.uint16, np.float32):
@@ -79,19 +84,36 @@ def read_depth(file: bytes) -> np.ndarray:
     return depth
 
 
-def _read(file: bytes, flags: int) -> np.ndarray:
-    """OpenCV decodes faster, but only Pillow tells the size before it allocates."""
-    damaged = InputError("The image is damaged, or not a PNG, JPEG or TIFF. Copy or record it again.")
+def decode_image(file: bytes, flags: int) -> np.ndarray:
+    """OpenCV decodes faster and knows more formats, but only Pillow tells the size before it allocates."""
+    if header := _peek(file):
+        check_size(header.height, header.width)
+    try:
+        pixels = cv2.imdecode(np.frombuffer(file, np.uint8), flags)
+    except cv2.error as error:
+        if shortage(error):
+            raise
+        pixels = None
+    if pixels is None and file.startswith(_EXR):
+        raise InputError("This build of OpenCV cannot read the EXR image. Save it as TIFF or .npy.")
+    if pixels is None:
+        raise InputError("The image is damaged, or in no format that OpenCV reads. Copy or record it again.")
+    check_size(*pixels.shape[:2])
+    return pixels
+
+
+def _is_bare(message: Message) -> bool:
+    """The format names a kind of image file, and no encoding."""
+    return message.format.strip(" .").lower() in ("", "png", "tif", "tiff", "jpg", "jpeg", "pgm", "bmp", "webp", "jp2")
+
+
+def _peek(file: bytes) -> PIL.Image.Image | None:
+    """Reads the header alone."""
     try:
         with warnings.catch_warnings():
             warnings.simplefilter("ignore")
-            width, height = PIL.Image.open(io.BytesIO(file)).size
+            return PIL.Image.open(io.BytesIO(file))
     except PIL.Image.DecompressionBombError as error:
         raise InputError(f"The image is over {MAX_SIDE} pixels a side. Change its resolution.") from error
-    except (OSError, ValueError) as error:
-        raise damaged from error
-    check_size(height, width)
-    pixels = cv2.imdecode(np.frombuffer(file, np.uint8), flags)
-    if pixels is None:
-        raise damaged
-    return pixels
+    except (OSError, ValueError):
+        return None

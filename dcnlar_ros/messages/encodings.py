@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from functools import cache
 from typing import Any
 
@@ -21,7 +22,12 @@ COLOUR_LAYOUTS = {
     "rgba8": (4, cv2.COLOR_RGBA2RGB),
     "bgra8": (4, cv2.COLOR_BGRA2RGB),
     "mono8": (1, cv2.COLOR_GRAY2RGB),
+    # cv_bridge gives these names to an OpenCV image that nobody has labelled.
+    "8UC1": (1, cv2.COLOR_GRAY2RGB),
+    "8UC3": (3, cv2.COLOR_BGR2RGB),
+    "8UC4": (4, cv2.COLOR_BGRA2RGB),
 }
+_NO_COLOUR = re.compile(r"mono16|\d+[USF]C1")
 
 
 def encoding_of(message: Message) -> str:
@@ -50,6 +56,12 @@ def decode_depth(message: Message) -> np.ndarray:
 
 
 def decode_colour(message: Message) -> np.ndarray:
+    encoding = encoding_of(message)
+    if encoding not in COLOUR_LAYOUTS and _NO_COLOUR.fullmatch(encoding):
+        raise InputError(
+            f"The colour input holds depth or infrared ({encoding}), not colour. "
+            "Set color_topic to the camera's colour image."
+        )
     if not hasattr(message, "encoding"):
         return compressed.decode_colour(message)
     if message.encoding not in COLOUR_LAYOUTS:

@@ -1,16 +1,16 @@
-"""Reads ROS 1 bags, ROS 2 bags and RealSense Viewer recordings."""
+"""Reads ROS 1 bags, ROS 2 bags and the recordings of the RealSense SDK and its Viewer."""
 
 from __future__ import annotations
 
 import re
 from collections.abc import Collection, Iterable, Iterator
-from contextlib import closing, contextmanager, suppress
+from contextlib import suppress
 from functools import reduce
 from itertools import islice
 from pathlib import Path
 from types import SimpleNamespace
 
-from rosbags import rosbag1, rosbag2
+from rosbags import rosbag1
 from rosbags.interfaces import Connection
 from rosbags.serde import SerdeError
 from rosbags.typesys import Stores, get_types_from_msg, get_typestore
@@ -29,10 +29,11 @@ from dcnlar_ros.messages.types import (
     Header,
     Message,
 )
+from dcnlar_ros.recordings.bag_storage import Reader, explaining_damage
+from dcnlar_ros.recordings.contents import list_contents
 from dcnlar_ros.recordings.finding import find_camera
 from dcnlar_ros.settings import Settings
 
-BAG_SUFFIXES = (".bag", ".mcap", ".db3")
 _MOST_TRANSFORMS = 1000  # messages read ahead; a robot sends a few
 _VIEWER_TOPIC = re.compile(r"/device_\d+/sensor_\d+/(\w+)/(image/data|info/camera_info|tf/0)")
 _VIEWER_UNIT = re.compile(r"/device_\d+/sensor_\d+/option/Depth[ _]Units/value")
@@ -41,8 +42,9 @@ _VIEWER_UNIT = re.compile(r"/device_\d+/sensor_\d+/option/Depth[ _]Units/value")
 class Bag:
     is_video = True
     has_truth = False
+    unit_source = "stated in the recording"
 
-    def __init__(self, path: Path, reader: rosbag1.Reader | rosbag2.Reader) -> None:
+    def __init__(self, path: Path, reader: Reader) -> None:
         self.path, self.reader = path, reader
         self.is_ros1 = isinstance(reader, rosbag1.Reader)
         # We parse only standard types, so the bag's own definitions may be missing or unknown.
@@ -52,7 +54,11 @@ class Bag:
         self.topics = {each.topic: kind for each in reader.connections if each.msgcount and (kind := _kind(each))}
         self.span = reader.start_time, reader.end_time
         self.corrupt = 0
+        self.notes: list[str] = []
+        self.inputs = [path, *list_contents(path).files] if path.is_dir() else [path]
         self.depth_scale = self._viewer_unit()
+        # The Viewer's .bag calls every frame "0", aligned or not. Its .db3 names them, as ROS does.
+        self._names_frames = "/tf_static" in self.topics
 
     def camera(self, settings: Settings) -> Camera:
         images = {topic: message for topic, _, message in self._firsts(self._of_kind(IMAGE, COMPRESSED_IMAGE))}
@@ -76,6 +82,9 @@ class Bag:
     def count(self, topic: str) -> int:
         return sum(each.msgcount for each in self.reader.connections if each.topic == topic)
 
+    def relative_scale(self, stamp: int) -> float:
+        return 1.0
+
     def read(self, topics: Collection[str], start: int | None = None) -> Iterator[Entry]:
         connections = [each for each in self.reader.connections if each.topic in topics]
         for connection, time, data in self.raw(connections, start) if connections else ():
@@ -88,7 +97,7 @@ class Bag:
     def raw(
         self, connections: Collection[Connection], start: int | None = None
     ) -> Iterator[tuple[Connection, int, bytes]]:
-        with _explaining_damage(self.path):
+        with explaining_damage(self.path):
             yield from self.reader.messages(connections, start)
 
     def parse(self, connection: Connection, data: bytes) -> Message | None:
@@ -107,8 +116,8 @@ class Bag:
             if viewer and not message.p.any():
                 message.p.reshape(3, 4)[:, :3] = message.k.reshape(3, 3)
                 message.r[::4] = 1
-        elif viewer and not viewer[1].startswith("Depth"):
-            message.header.frame_id = viewer[1]  # the Viewer calls every frame "0", aligned or not
+        elif viewer and not self._names_frames and not viewer[1].startswith("Depth"):
+            message.header.frame_id = viewer[1]
         return message
 
     def _of_kind(self, *kinds: str) -> list[str]:
@@ -131,11 +140,13 @@ class Bag:
         return None
 
     def _viewer_unit(self) -> float | None:
-        for connection in self.reader.connections:
-            if _VIEWER_UNIT.fullmatch(connection.topic):
-                for _, _, data in self.raw([connection]):
-                    if unit := self._deserialize(data, connection.msgtype):
-                        return float(f"{unit.data:.6g}")
+        """A .bag holds it as a float, and a .db3 as text."""
+        connections = [each for each in self.reader.connections if _VIEWER_UNIT.fullmatch(each.topic)]
+        for connection, _, data in self.raw(connections) if connections else ():
+            with suppress(AttributeError, KeyError, ValueError):
+                unit = float(self._deserialize(data, connection.msgtype).data)  # type: ignore[union-attr]
+                if 0 < unit < 1:
+                    return float(f"{unit:.6g}")
         return None
 
 
@@ -145,30 +156,3 @@ def _kind(connection: Connection) -> str | None:
     if is_static or (_VIEWER_TOPIC.fullmatch(connection.topic) and connection.msgtype == "geometry_msgs/msg/Transform"):
         return TRANSFORMS
     return connection.msgtype if connection.msgtype in (IMAGE, COMPRESSED_IMAGE, CAMERA_INFO) else None
-
-
-@contextmanager
-def open_bag(path: Path) -> Iterator[Bag]:
-    if path.is_file() and path.suffix not in (*BAG_SUFFIXES, ".BAG"):
-        raise InputError(f"{path} is not a bag. Give a bag's folder, or a file ending in {', '.join(BAG_SUFFIXES)}.")
-    with _explaining_damage(path):
-        reader = rosbag1.Reader(path) if path.is_file() and path.suffix.lower() == ".bag" else rosbag2.Reader(path)
-        reader.open()
-    with closing(reader):
-        yield Bag(path, reader)
-
-
-@contextmanager
-def _explaining_damage(path: Path) -> Iterator[None]:
-    try:
-        yield
-    except PermissionError:
-        raise
-    except Exception as error:  # each storage and each codec raises its own type
-        remedy = (
-            "Run `rosbag reindex` on a copy of it."
-            if path.suffix.lower() == ".bag"
-            else "Repair a copy of it with `mcap recover` or sqlite3's `.recover`, then run `ros2 bag reindex`."
-        )
-        cause = str(error).rstrip(".")
-        raise InputError(f"The bag {path} is truncated, unindexed or damaged ({cause}). {remedy}") from error

@@ -2,123 +2,160 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator, Mapping
-from contextlib import contextmanager
+import re
+import sqlite3
+from collections.abc import Callable, Iterator
+from contextlib import closing, contextmanager
 from dataclasses import replace
+from functools import cache
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from types import SimpleNamespace
-from typing import Any
+from typing import cast
 
 import yaml
 from rosbags import rosbag1, rosbag2
-from rosbags.interfaces import Connection, ConnectionExtRosbag2, MessageDefinition, MessageDefinitionFormat
-from rosbags.rosbag2.metadata import dump_qos_v8, dump_qos_v9
-from rosbags.rosbag2.storage_sqlite3 import Sqlite3Writer
+from rosbags.interfaces import Connection, ConnectionExtRosbag1, ConnectionExtRosbag2
 
 from dcnlar_ros.errors import InputError
+from dcnlar_ros.messages.outputs import OUTPUTS, Output
 from dcnlar_ros.messages.types import CameraInfo, Message
 from dcnlar_ros.recordings.bag import Bag
+from dcnlar_ros.recordings.bag_storage import METADATA, ROOT, read_metadata
+from dcnlar_ros.settings import NODE_NAME
 
-_ROOT = "rosbag2_bagfile_information"
-_NO_DEFINITION = MessageDefinition(MessageDefinitionFormat.NONE, "")
+RECORDED = {name: f"/{NODE_NAME}/{name}" for name in ("depth", "depth_trusted", "confidence", "camera_info")}
+_NO_HASH = "RIHS00_" + 64 * "0"  # rosbags insists on a hash, and Humble's bags have none
+
+Writer = rosbag1.Writer | rosbag2.Writer
+Connect = Callable[[str, str, Connection | None], Connection]  # a topic, its type, and the connection that it copies
 
 
 class BagWriter:
-    def __init__(self, source: Bag, new_topics: Mapping[str, str], writer: Any, connect: Callable[..., Connection]):
+    def __init__(self, source: Bag, writer: Writer, connect: Connect) -> None:
         self._source, self._writer = source, writer
         self._copies = {each.id: connect(each.topic, each.msgtype, each) for each in source.reader.connections}
-        self._new = {topic: connect(topic, kind, None) for topic, kind in new_topics.items()}
+        self._new = {name: connect(topic, OUTPUTS[name], None) for name, topic in RECORDED.items()}
 
     def copy(self, connection: Connection, time: int, data: bytes) -> None:
         self._writer.write(self._copies[connection.id], time, data)
 
-    def write(self, topic: str, time: int, message: Message) -> None:
-        connection, types = self._new[topic], self._source.types
+    def write(self, time: int, output: Output) -> None:
+        for name, connection in self._new.items():
+            self._writer.write(connection, time, self._serialize(output.message(name), connection.msgtype))
+
+    def _serialize(self, message: Message, kind: str) -> memoryview:
         if not self._source.is_ros1:
-            self._writer.write(connection, time, types.serialize_cdr(message, connection.msgtype))
-            return
+            return self._source.types.serialize_cdr(message, kind)
         message = replace(message, header=SimpleNamespace(seq=0, **vars(message.header)))
         if isinstance(message, CameraInfo):
             message = SimpleNamespace(D=message.d, K=message.k, R=message.r, P=message.p, **vars(message))
-        self._writer.write(connection, time, types.serialize_ros1(message, connection.msgtype))
+        return self._source.types.serialize_ros1(message, kind)
 
 
 @contextmanager
-def bag_like(source: Bag, path: Path, new_topics: Mapping[str, str]) -> Iterator[BagWriter]:
-    """A writer that has the source's connections, and the new topics."""
+def bag_like(source: Bag, path: Path) -> Iterator[BagWriter]:
+    """A writer that has the source's connections, and ours."""
+    if any(each.topic in RECORDED.values() for each in source.reader.connections):
+        raise InputError(f"{source.path} already has topics under /{NODE_NAME}. Complete the original recording.")
     with (_ros1_writer if source.is_ros1 else _ros2_writer)(source, path) as (writer, connect):
-        yield BagWriter(source, new_topics, writer, connect)
+        yield BagWriter(source, writer, connect)
+
+
+def own_bag_files(path: Path) -> list[Path]:
+    """If `path` is a completed bag, its files. ROS's recorder numbers its own, so they never count."""
+    metadata = read_metadata(path)
+    if RECORDED["confidence"] not in str(metadata.get("topics_with_message_count")):
+        return []
+    names = [_plain(path.name) + storage + packing for storage in (".mcap", ".db3") for packing in ("", ".zstd")]
+    return [path / name for name in (METADATA, *names)]
 
 
 @contextmanager
-def _ros1_writer(source: Bag, path: Path) -> Iterator[tuple[Any, Callable[..., Connection]]]:
-    known: dict[object, Connection] = {}
+def _ros1_writer(source: Bag, path: Path) -> Iterator[tuple[Writer, Connect]]:
+    writer = rosbag1.Writer(path)
+    add_connection = cache(writer.add_connection)
 
-    def connect(topic: str, kind: str, like: Any) -> Connection:
+    def connect(topic: str, kind: str, like: Connection | None) -> Connection:
         if like is None:
             return writer.add_connection(topic, kind, typestore=source.types)
-        key = (topic, kind, like.msgdef, like.digest, like.ext)  # a restarted publisher repeats its connection
-        if key not in known:
-            definition = {"msgdef": like.msgdef.data, "md5sum": like.digest}
-            known[key] = writer.add_connection(topic, kind, **definition, **like.ext._asdict())
-        return known[key]
+        ext = cast(ConnectionExtRosbag1, like.ext)
+        return add_connection(  # a restarted publisher repeats its connection
+            topic, kind, msgdef=like.msgdef.data, md5sum=like.digest, callerid=ext.callerid, latching=ext.latching
+        )
 
-    with rosbag1.Writer(path) as writer:
+    with writer:
         yield writer, connect
 
 
 @contextmanager
-def _ros2_writer(source: Bag, path: Path) -> Iterator[tuple[Any, Callable[..., Connection]]]:
+def _ros2_writer(source: Bag, path: Path) -> Iterator[tuple[Writer, Connect]]:
     is_bare = source.path.is_file()
-    metadata = {} if is_bare else yaml.safe_load((source.path / "metadata.yaml").read_bytes())[_ROOT]
-    version = metadata.get("version", 8)
-    storage = metadata.get("storage_identifier", "mcap" if source.path.suffix == ".mcap" else "sqlite3")
-    if storage == "sqlite3" and set("?#%").intersection(str(path)):
-        raise InputError("An sqlite3 bag cannot be written under a path with ?, # or %. Choose another output.")
-    folder = path.with_name(path.name + ".parts") if is_bare else path
-    writer = rosbag2.Writer(
-        folder, version=9 if version >= 9 else 8, storage_plugin=rosbag2.StoragePlugin[storage.upper()]
-    )
-    if mode := metadata.get("compression_mode"):
-        writer.set_compression(rosbag2.CompressionMode[mode.upper()], rosbag2.CompressionFormat.ZSTD)
-    writer.custom_data = metadata.get("custom_data") or {}
-    has_definitions = any(each.msgdef != _NO_DEFINITION for each in source.reader.connections)
+    metadata = {} if is_bare else read_metadata(source.path)
+    version, mode = metadata.get("version", 8), (metadata.get("compression_mode") or "none").upper()
+    storage = metadata.get("storage_identifier", "mcap" if source.path.suffix.lower() == ".mcap" else "sqlite3")
+    has_definitions = any(each.msgdef.data for each in source.reader.connections)
 
-    def connect(topic: str, kind: str, like: Any) -> Connection:
+    def connect(topic: str, kind: str, like: Connection | None) -> Connection:
         if like is None and has_definitions:
             return writer.add_connection(topic, kind, typestore=source.types)
-        # Writer.add_connection insists on a definition and a hash, which Humble's bags do not have.
-        ext = like.ext if like else ConnectionExtRosbag2("cdr", [])
-        definition, digest = (like.msgdef, like.digest) if like else (_NO_DEFINITION, "")
-        connection = Connection(len(writer.connections) + 1, topic, kind, definition, digest, 0, ext, writer)
-        assert writer.storage is not None
-        if kind not in writer.added_types and (definition != _NO_DEFINITION or storage == "mcap"):
-            writer.storage.add_msgtype(connection)
-            writer.added_types.add(kind)
-        profiles = list(ext.offered_qos_profiles)
-        qos = yaml.safe_dump(dump_qos_v9(profiles)) if version >= 9 else dump_qos_v8(profiles)
-        writer.storage.add_connection(connection, qos)
-        writer.connections.append(connection)
-        writer.counts[connection.id] = 0
-        return connection
+        if like is None:
+            return writer.add_connection(topic, kind, msgdef="", rihs01=_NO_HASH)
+        for known in writer.connections:  # a restarted publisher repeats its connection
+            if (known.topic, known.msgtype, known.ext) == (topic, kind, like.ext):
+                return known
+        ext = cast(ConnectionExtRosbag2, like.ext)
+        return writer.add_connection(
+            topic,
+            kind,
+            msgdef=like.msgdef.data,
+            rihs01=like.digest or _NO_HASH,
+            serialization_format=ext.serialization_format,
+            offered_qos_profiles=ext.offered_qos_profiles,
+        )
 
-    with writer:
-        if isinstance(writer.storage, Sqlite3Writer):  # images are written far faster to large pages
-            writer.storage.conn.executescript("PRAGMA page_size = 65536; VACUUM")
-        yield writer, connect
-    if is_bare:
-        next(folder.glob(f"*{source.path.suffix}")).rename(path)
-    elif version < 8:
-        _downgrade(writer.metapath, max(version, 5))
+    # rosbags opens sqlite3 files by URI, where #, ? and % have a meaning. So it gets a plain name, through a link.
+    with TemporaryDirectory() as links, TemporaryDirectory(dir=path.parent) as scratch:
+        Path(links, "output").symlink_to(Path(scratch).absolute())
+        folder = Path(links, "output", _plain(path.stem if is_bare else path.name))
+        plugin = rosbag2.StoragePlugin[storage.upper()]
+        writer = rosbag2.Writer(folder, version=9 if version >= 9 else 8, storage_plugin=plugin)
+        writer.set_compression(rosbag2.CompressionMode[mode], rosbag2.CompressionFormat.ZSTD)
+        for key, value in (metadata.get("custom_data") or {}).items():
+            writer.set_custom_data(key, str(value))
+        with writer:
+            _run_sql(folder, "PRAGMA page_size = 65536; VACUUM")  # images are written far faster to large pages
+            yield writer, connect
+        _run_sql(
+            folder,
+            f"""DELETE FROM message_definitions WHERE encoded_message_definition = '';
+            UPDATE message_definitions SET type_description_hash = replace(type_description_hash, '{_NO_HASH}', '');
+            UPDATE topics SET type_description_hash = replace(type_description_hash, '{_NO_HASH}', '');
+            UPDATE metadata SET metadata = replace(metadata, '{_NO_HASH}', '""')""",
+        )
+        _finish_metadata(folder, version)
+        (next(each for each in folder.iterdir() if each.name != METADATA) if is_bare else folder).rename(path)
 
 
-def _downgrade(path: Path, version: int) -> None:
-    """Version 8 only adds keys to Humble's version 5."""
-    metadata = yaml.safe_load(path.read_bytes())[_ROOT] | {"version": version}
-    del metadata["ros_distro"]
-    if version < 7:
-        for topic in metadata["topics_with_message_count"]:
-            del topic["topic_metadata"]["type_description_hash"]
-    if version < 6:
-        del metadata["custom_data"]
-    path.write_text(yaml.safe_dump({_ROOT: metadata}), "utf-8")
+def _run_sql(folder: Path, script: str) -> None:
+    for file in folder.glob("*.db3"):
+        with closing(sqlite3.connect(file)) as database:
+            database.executescript(script)
+
+
+def _finish_metadata(folder: Path, version: int) -> None:
+    """rosbags writes version 8 or 9, and version 8 only adds keys to Humble's version 5."""
+    metadata = read_metadata(folder)
+    metadata["version"] = max(version, 5)
+    for topic in metadata["topics_with_message_count"]:
+        digest = topic["topic_metadata"].pop("type_description_hash")
+        if version >= 7:
+            topic["topic_metadata"]["type_description_hash"] = digest.replace(_NO_HASH, "")
+    for key, since in (("custom_data", 6), ("ros_distro", 8)):
+        if version < since:
+            del metadata[key]
+    (folder / METADATA).write_text(yaml.safe_dump({ROOT: metadata}), "utf-8")
+
+
+def _plain(name: str) -> str:
+    return re.sub("[#?%]", "_", name)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Mapping
 
 from dcnlar_ros.errors import InputError
@@ -54,7 +55,10 @@ def find_camera(images: Mapping[str, Message], infos: Mapping[str, Message], tre
     frame_id = images[camera.depth].header.frame_id
     aligned = [topic for topic in colours if frame_id and images[topic].header.frame_id == frame_id]
     best = min(aligned, key=lambda topic: (encoding_of(images[topic]) == "mono8", len(topic)), default=None)
-    return camera._replace(colour=best)
+    if best is None and (device := re.match(r"/device_\d+/", camera.depth)):  # RealSense's sensors vary by model
+        best = next((topic for topic in colours if topic.startswith(device[0]) and "/Color_" in topic), None)
+    info = info_topic(best, infos) if best else None
+    return camera._replace(colour=best, colour_info=info if info != camera.info else None)
 
 
 def _is_depth(topic: str, image: Message) -> bool:

@@ -1,62 +1,88 @@
-"""Folders of images: TUM's layout, and rgb/ or color/ beside depth/. They pose as a RealSense."""
+"""Image files as a recording: a folder of them, or one frame. They pose as a RealSense with aligned depth."""
 
 from __future__ import annotations
 
-import json
 import re
 from collections.abc import Collection, Iterator
-from decimal import Decimal
 from pathlib import Path
-from typing import NamedTuple
 
-from dcnlar_ros.errors import InputError
-from dcnlar_ros.messages.compressed import read_colour, read_depth
+import numpy as np
+
+from dcnlar_ros.errors import InputError, shortage
 from dcnlar_ros.messages.topics import REALSENSE, Camera
 from dcnlar_ros.messages.types import CAMERA_INFO, IMAGE, SECOND, CameraInfo, Entry, Header, Image, Message, Unreadable
+from dcnlar_ros.recordings.calibration_files import (
+    FolderCalibration,
+    Intrinsics,
+    Unit,
+    read_calibration,
+    snapshot_intrinsics,
+    snapshot_table,
+)
+from dcnlar_ros.recordings.contents import Contents, list_contents
+from dcnlar_ros.recordings.images import as_depth, read_rgb, read_stored_depth
+from dcnlar_ros.recordings.layout import File, Layout, find_layout, is_completed
+from dcnlar_ros.recordings.names import key_of
 from dcnlar_ros.settings import Settings
 
-IMAGE_SUFFIXES = (".png", ".jpg", ".jpeg", ".tif", ".tiff")
 TOPICS = {REALSENSE.depth: IMAGE, str(REALSENSE.colour): IMAGE, str(REALSENSE.info): CAMERA_INFO}
-_TUM_SCALE = 1 / 5000
-_TUM_INTRINSICS = (525.0, 525.0, 319.5, 239.5)  # the data set's default for all its cameras
-_TIMESTAMP = re.compile(r"\d{1,10}\.\d+")
+_COLOUR_INFO = "/camera/camera/color/camera_info"
 
 
-class File(NamedTuple):
-    stamp: int
-    path: Path | None  # None: the depth frame has no such partner
+class NoFramesError(InputError):
+    pass
 
 
 class Folder:
     corrupt = 0  # a damaged file is passed on as Unreadable, since its stamp is known
 
-    def __init__(self, path: Path) -> None:
+    def __init__(self, path: Path, contents: Contents | None = None, layout: Layout | None = None) -> None:
         self.path = path
-        self._children = {child.name.casefold(): child for child in path.iterdir()}
-        self._is_tum = "depth.txt" in self._children
-        self.depth_scale = _TUM_SCALE if self._is_tum else None
-        if self._is_tum:
-            depth, colour, self.is_video = self._listed("depth.txt"), self._listed("rgb.txt"), True
-        else:
-            depth, colour, self.is_video = _match(
-                self._images("depth", "truth"), self._images("rgb", "color", "colour")
+        self.contents = contents or list_contents(path)
+        self.layout = layout or find_layout(path, self.contents.files)
+        if not self.layout.depth:
+            raise NoFramesError(
+                f"{path} holds no depth images. Put them in depth/ and their colour in rgb/, "
+                "or name them like 0.depth.png and 0.color.png."
             )
-        if not depth:
-            raise InputError(f"{path} holds no depth images. Put 16-bit PNGs in depth/, and their colour in rgb/.")
-        self.depth_files = {file.stamp: file.path for file in depth if file.path}
+        self.is_video, self.has_truth = self.layout.is_video, bool(self.layout.truth)
+        depth, colour = [File(*each) for each in self.layout.depth.items()], self.layout.colour
         self._files = sorted(
             [(file, str(REALSENSE.colour)) for file in colour] + [(file, REALSENSE.depth) for file in depth],
             key=lambda each: each[0].stamp,
         )
-        self.has_depth = self._is_tum or "depth" in self._children  # or else its truth stands in
-        self._truths = self._images("truth") if self.has_depth else {}
-        self.has_truth = bool(self._truths)
-        self._intrinsics = self._read_intrinsics()
-        self.topics = {topic: kind for topic, kind in TOPICS.items() if colour or topic != REALSENSE.colour}
         self.span = self._files[0][0].stamp, self._files[-1][0].stamp
+        self.topics = {topic: kind for topic, kind in TOPICS.items() if colour or topic != REALSENSE.colour}
+        if colour and colour[0].path and snapshot_intrinsics(colour[0].path):
+            self.topics[_COLOUR_INFO] = CAMERA_INFO
+
+        self._scene = _scene_of(path)
+        self._calibrations: dict[Path, FolderCalibration] = {}
+        self._stated = {stamp: self._look_up(file) for stamp, file in self.layout.depth.items()}
+        unit = next((unit for unit, _ in self._stated.values() if unit), None)
+        self.depth_scale = unit.metres if unit else None
+        self.unit_source = unit.source if unit else ""
+        self.calibration_files = [file for each in self._calibrations.values() for file in each.files]
+        self.inputs = [*self.contents.folders, *self.contents.files, *self.calibration_files]
+        self.notes = [
+            f"Ignored {file}: it holds no intrinsics or depth unit that we can read."
+            for each in self._calibrations.values()
+            for file in each.ignored
+        ]
+        self.completed = next(filter(is_completed, self._calibrations), None)  # an output of ours that has its frames
+        if self.completed:
+            self.notes.append(f"{self.completed} is already completed, so its depth holds estimates.")
+
+    @classmethod
+    def of_frame(cls, depth: Path, rgb: Path | None = None, truth: Path | None = None) -> Folder:
+        files = [path for path in (depth, rgb, truth) if path]
+        layout = Layout({SECOND: depth}, [File(SECOND, rgb)] if rgb else [], {depth: truth} if truth else {})
+        return cls(depth, Contents([*files, *map(snapshot_table, files)]), layout)
 
     def camera(self, settings: Settings) -> Camera:
-        return REALSENSE if REALSENSE.colour in self.topics else REALSENSE._replace(colour=None)
+        if not self.layout.colour:
+            return REALSENSE._replace(colour=None)
+        return REALSENSE._replace(colour_info=_COLOUR_INFO if _COLOUR_INFO in self.topics else None)
 
     def calibration(self, camera: Camera) -> list[Entry]:
         return []  # each frame brings its own
@@ -67,99 +93,54 @@ class Folder:
     def count(self, topic: str) -> int:
         return sum(each == topic for _, each in self._files)
 
+    def relative_scale(self, stamp: int) -> float:
+        unit = self._stated[stamp][0]
+        return unit.metres / self.depth_scale if unit and self.depth_scale else 1.0
+
     def read(self, topics: Collection[str], start: int | None = None) -> Iterator[Entry]:
         for file, topic in self._files:
             if topic not in topics or file.stamp < (start or 0):
                 continue
-            image = load_image(file, is_depth=topic == REALSENSE.depth)
-            if topic == REALSENSE.depth and REALSENSE.info in topics and isinstance(image, Image):
-                yield Entry(str(REALSENSE.info), file.stamp, self._info(image, self.depth_files[file.stamp]))
+            is_depth = topic == REALSENSE.depth
+            image, info_topic = load_image(file, is_depth), str(REALSENSE.info) if is_depth else _COLOUR_INFO
+            if info_topic in topics and file.path and isinstance(image, Image):
+                intrinsics = snapshot_intrinsics(file.path) or (self._stated[file.stamp][1] if is_depth else None)
+                size = image.header, image.height, image.width
+                info = CameraInfo.pinhole(*size, *intrinsics) if intrinsics else CameraInfo(*size)
+                yield Entry(info_topic, file.stamp, info)
             yield Entry(topic, file.stamp, image)
 
     def truth(self, stamp: int) -> Message:
-        path = self._truths.get(_key(self.depth_files[stamp].stem))
-        return load_image(File(stamp, path), is_depth=True)
+        return load_image(File(stamp, self.layout.truth.get(self.layout.depth[stamp])), is_depth=True)
 
-    def _images(self, *names: str) -> dict[str, Path]:
-        """The images of the first of these subfolders that exists, in natural order."""
-        folder = next((self._children[name] for name in names if name in self._children), None)
-        images: dict[str, Path] = {}
-        for path in sorted(folder.iterdir(), key=_natural) if folder and folder.is_dir() else ():
-            if path.suffix.lower() in IMAGE_SUFFIXES and not path.name.startswith("."):
-                other = images.setdefault(_key(path.stem), path)
-                if other != path:
-                    raise InputError(f"{other} and {path.name} name the same frame. Remove or rename one.")
-        return images
+    def _look_up(self, depth: Path) -> tuple[Unit | None, Intrinsics | None]:
+        """What the nearest folder around a depth file says."""
+        unit = intrinsics = None
+        key = key_of(depth.stem)
+        for folder in (each for each in depth.absolute().parents if each.is_relative_to(self._scene)):
+            if folder not in self._calibrations:
+                self._calibrations[folder] = read_calibration(folder)
+            stated = self._calibrations[folder]
+            unit = unit or stated.units.get(key) or stated.units.get(None)
+            intrinsics = intrinsics or stated.intrinsics.get(key) or stated.intrinsics.get(None)
+        return unit, intrinsics
 
-    def _listed(self, name: str) -> list[File]:
-        """TUM's index: on each line, a time in seconds and a path."""
-        if name not in self._children:
-            return []
-        index = self._children[name]
-        files: dict[int, Path] = {}
-        for number, line in enumerate(index.read_text("utf-8-sig", "replace").splitlines(), 1):
-            if not line.strip() or line.lstrip().startswith("#"):
-                continue
-            fields = re.fullmatch(r"\s*(\d{1,10}(?:\.\d+)?)\s+(.+?)\s*", line)
-            relative = Path(fields[2].replace("\\", "/")) if fields else Path()
-            if not fields or relative.is_absolute() or ".." in relative.parts:
-                raise InputError(
-                    f"Line {number} of {index} is {line[:80]!r}. Write seconds, then a path inside the folder."
-                )
-            first, *rest = relative.parts or ("",)
-            path = self._children.get(first.casefold(), self.path / first).joinpath(*rest)
-            if files.setdefault(_nanoseconds(fields[1]), path) != path:
-                raise InputError(f"Line {number} of {index} repeats the time {fields[1]}. Give each frame its own.")
-        return [File(*each) for each in files.items()]
 
-    def _read_intrinsics(self) -> dict[str, tuple[float, ...]]:
-        if "intrinsics.json" not in self._children:
-            return {}
-        path = self._children["intrinsics.json"]
-        try:
-            table = json.loads(path.read_bytes(), parse_constant=lambda _: None).items()  # NaN is no number
-            return {_key(name): (float(fx), float(fy), float(cx), float(cy)) for name, (fx, fy, cx, cy) in table}
-        except (AttributeError, TypeError, ValueError) as error:
-            raise InputError(f'Cannot read {path} ({error}). Write it as {{"NAME": [fx, fy, cx, cy], ...}}.') from error
-
-    def _info(self, image: Image, path: Path) -> CameraInfo:
-        intrinsics = self._intrinsics.get(_key(path.stem), _TUM_INTRINSICS if self._is_tum else None)
-        size = image.header, image.height, image.width
-        return CameraInfo.pinhole(*size, *intrinsics) if intrinsics else CameraInfo(*size)
+def _scene_of(path: Path) -> Path:
+    """The outermost folder whose calibration holds for the input: its own, unless that is a part of a scene."""
+    folder = path.absolute() if path.is_dir() else path.absolute().parent
+    is_part = re.fullmatch(r"depth(_trusted)?|seq-\d+", folder.name.casefold())  # the last is 3DMatch's
+    return folder.parent if is_part else folder
 
 
 def load_image(file: File, is_depth: bool) -> Image | Unreadable:
+    header = Header.at(file.stamp, "camera")
     if file.path is None:
-        return Unreadable(
-            Header.at(file.stamp, ""), f"No {'truth' if is_depth else 'colour'} image has this frame's name."
-        )
+        return Unreadable(header, f"No {'truth' if is_depth else 'colour'} image has this frame's name.")
     try:
-        pixels = (read_depth if is_depth else read_colour)(file.path.read_bytes())
+        pixels = as_depth(read_stored_depth(file.path)) if is_depth else read_rgb(file.path)
     except (OSError, InputError) as error:
-        return Unreadable(Header.at(file.stamp, ""), f"{file.path}: {getattr(error, 'strerror', error)}")
-    # In a folder, images of one size count as aligned.
-    header = Header.at(file.stamp, f"camera_{pixels.shape[1]}x{pixels.shape[0]}")
-    return Image.of(pixels, {"uint8": "rgb8", "uint16": "16UC1", "float32": "32FC1"}[pixels.dtype.name], header)
-
-
-def _match(depth: dict[str, Path], colour: dict[str, Path]) -> tuple[list[File], list[File], bool]:
-    """Pairs by name, at 30 frames a second; or by time, if the names are times that do not all agree."""
-    if colour and not depth.keys() <= colour.keys() and all(map(_TIMESTAMP.fullmatch, [*depth, *colour])):
-        timed = [[File(_nanoseconds(name), path) for name, path in images.items()] for images in (depth, colour)]
-        return timed[0], timed[1], True
-    stamps = {name: SECOND + index * SECOND // 30 for index, name in enumerate(depth)}
-    colours = [File(stamp, colour.get(name)) for name, stamp in stamps.items()] if colour else []
-    return [File(stamp, depth[name]) for name, stamp in stamps.items()], colours, False
-
-
-def _key(stem: str) -> str:
-    """`Depth_007` and `rgb_007` are the same frame."""
-    return re.sub(r"^(depth|rgb|colou?r|truth)[-_. ]*|[-_. ]*(depth|rgb|colou?r|truth)$", "", stem.casefold().strip())
-
-
-def _natural(path: Path) -> list[str]:
-    return [part.zfill(20) if part.isdigit() else part for part in re.split(r"(\d+)", path.name.casefold())]
-
-
-def _nanoseconds(seconds: str) -> int:
-    return int(Decimal(seconds) * SECOND)
+        if shortage(error):
+            raise
+        return Unreadable(header, f"{file.path}: {getattr(error, 'strerror', error)}")
+    return Image.of(pixels, "rgb8" if not is_depth else "16UC1" if pixels.dtype == np.uint16 else "32FC1", header)

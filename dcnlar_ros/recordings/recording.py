@@ -15,6 +15,9 @@ class Recording(Protocol):
     path: Path
     topics: dict[str, str]  # each image, CameraInfo and static transform topic, and its type
     depth_scale: float | None  # metres per 16-bit unit, if the recording says
+    unit_source: str  # how it says so
+    inputs: list[Path]  # every file and folder that it is made of, which no output may touch
+    notes: list[str]  # what the user should know of how it was read
     is_video: bool  # or else a set of unrelated frames
     has_truth: bool
     span: tuple[int, int]  # its first and last time
@@ -29,6 +32,9 @@ class Recording(Protocol):
         """What the user knows the topic as."""
 
     def count(self, topic: str) -> int: ...
+
+    def relative_scale(self, stamp: int) -> float:
+        """This depth frame's unit over `depth_scale`. BOP gives each frame its own."""
 
     def read(self, topics: Collection[str], start: int | None = None) -> Iterator[Entry]:
         """In order of time."""
