@@ -66,9 +66,15 @@ def node(frames: list[Frame]) -> None:
 
 
 def _stream_to_node(frames: list[Frame], size: Size, colour_size: Size | None, method: str) -> list[object]:
-    from dcnlar_ros.node.probe import measure
+    import rclpy
+    from diagnostic_msgs.msg import DiagnosticArray
+    from rclpy.qos import qos_profile_system_default
+    from sensor_msgs.msg import PointCloud2
 
-    usage = []
+    from dcnlar_ros.node.probe import Probe, stay_on_this_machine
+    from dcnlar_ros.node.session import use_large_frame_profile
+
+    usage, diagnostics = [], []
 
     def entries() -> Iterator[Entry]:
         (process,) = psutil.Process().children()
@@ -78,9 +84,21 @@ def _stream_to_node(frames: list[Frame], size: Size, colour_size: Size | None, m
 
     arguments = "-p", f"method:={method}", "-p", f"depth_to_color:={D435_TRANSFORM}", "--log-level", "error"
     is_stock = bool(colour_size)
-    result = measure(TOPICS, entries(), *arguments, depth=CAMERA.depth, clouds=is_stock, stock_driver=is_stock)
+    stay_on_this_machine()
+    if not is_stock:  # a stock driver publishes with the DDS defaults
+        use_large_frame_profile()
+    rclpy.init()
+    probe = Probe(TOPICS, CAMERA.depth, qos_profile_system_default if is_stock else None)
+    probe.create_subscription(DiagnosticArray, "/diagnostics", lambda message: diagnostics.extend(message.status), 10)
+    for name in ("points", "points_measured") if is_stock else ():
+        probe.create_subscription(PointCloud2, f"depth_completion/{name}", lambda _: None, 10)
+    namespace, started = probe.get_namespace(), time.monotonic()
+    result = probe.measure(entries(), *arguments)
+    rclpy.shutdown()
+    figures = [pair for each in diagnostics if each.hardware_id.startswith(namespace) for pair in each.values]
     guided, total = (
-        sum(float(each[f"{key} rate (Hz)"]) for each in result.diagnostics) for key in ("guided output", "output")
+        sum(float(pair.value) for pair in figures if pair.key == f"{key} rate (Hz)")
+        for key in ("guided output", "output")
     )
     done = len(result.latencies)
     latency = 1e3 * np.percentile(result.latencies, [50, 99])
@@ -90,5 +108,5 @@ def _stream_to_node(frames: list[Frame], size: Size, colour_size: Size | None, m
         *latency,
         1e3 * usage[0] / done,
         usage[1],
-        result.first_frame,
+        min(result.sent.values()) + result.latencies[0] - started,
     ]

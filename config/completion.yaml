@@ -13,10 +13,11 @@
 
     # For unaligned depth with no /tf_static: "x y z qx qy qz qw", in metres. It takes a point from the depth
     # image's frame to the colour image's, as `ros2 run tf2_ros tf2_echo COLOUR_FRAME DEPTH_FRAME` prints it.
+    # For kinect_ros2, which publishes none: "-0.025 0 0 0 0 0 1".
     depth_to_color: ""
 
-    # dcnlar is guided by colour, and sbi needs none. auto takes dcnlar whenever colour lines up with depth.
-    # It can change while the node runs.
+    # dcnlar is guided by colour, and sbi needs none. auto takes dcnlar whenever colour is aligned or can be
+    # registered. It can change while the node runs.
     method: auto
 
     # auto takes cuda when torch can use a GPU, and cpu otherwise.
@@ -34,12 +35,15 @@
     # Metres per unit of float depth. ROS's convention is metres; 0.001 declares millimetres.
     float_depth_scale: 1.0
 
-    # ~/depth_trusted and ~/points keep the estimates that have at least this chance of being within 5%.
+    # ~/depth_trusted and ~/points keep the estimates that have at least this probability of being within 5%.
     # It can change while the node runs.
     trust_threshold: 0.9
 
     # Colour whose stamp is more seconds than this from the depth frame's is not used.
     max_stamp_gap: 0.05
+
+    # Depth waits this many seconds for late colour, and then goes on without. A recording always waits.
+    max_color_wait: 0.1
 
     # CPU threads that work on one frame. A second one saves far less time than it takes from the robot.
     threads: 1
@@ -50,7 +54,8 @@
     # The clouds keep the nearest point of each square of this many pixels a side.
     cloud_cell: 4
 
-    # When inference has taken this many seconds, the measured depth passes through until it returns.
+    # An inference hangs once it has taken this many seconds, and three times as long as the one before it.
+    # The measured depth then passes through until it returns.
     inference_timeout: 1.0
 
     # false leaves the node unconfigured, for a lifecycle manager.

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from dataclasses import replace
@@ -60,7 +61,7 @@ class Pipeline:
 
 def observe(job: Job) -> Frame:
     """Decodes the depth, and registers the colour to it. Unusable colour only costs the frame its colour."""
-    (message, colour, why_no_colour), calibration = job
+    (message, colour, why_no_colour, _), calibration = job
     if is_lossy(message):
         raise LossyDepthError(calibration.camera.depth)
     depth, header = decode_depth(message), Header.at(stamp_of(message), message.header.frame_id)
@@ -85,30 +86,42 @@ class Intake:
     """Sorts arriving messages into jobs. It decodes nothing, so it is quick enough for a callback."""
 
     def __init__(self, settings: Settings, camera: Camera, pairer: Pairing | None = None) -> None:
+        """The default `pairer` is for a recording: it waits for the nearest colour, however late that is."""
         given = parse_transform(settings.depth_to_color) if settings.depth_to_color else None
         self.calibration = Calibration(camera, settings.depth_scale, settings.float_depth_scale, given)
         self.wants_colour = bool(camera.colour) and settings.method != "sbi"
-        self._pairer = pairer or Pairer(settings.max_stamp_gap)
+        self.pairer = pairer or Pairer(settings.max_stamp_gap)
 
-    def add(self, stream: str, message: Message) -> list[Job]:
-        """`stream` names a field of Camera."""
+    def add(self, stream: str, message: Message, now: int = 0) -> list[Job]:
+        """`stream` names a field of Camera, and `now` is the time of arrival in nanoseconds."""
+        if stream == "depth" and not self.wants_colour:
+            return self._jobs([*self.pairer.expire(math.inf), Pair(message, None, time=now)])
         if stream == "depth":
-            return self._jobs(self._pairer.add_depth(message) if self.wants_colour else [Pair(message, None)])
+            return self._jobs(self.pairer.add_depth(message, now))
         if stream == "colour":
-            return self._jobs(self._pairer.add_colour(message) if self.wants_colour else [])
+            return self._jobs(self.pairer.add_colour(message, now) if self.wants_colour else [])
+        if stream == "colour_info":
+            self.pairer.add_colour_info(message, now)
         value = with_transforms(self.calibration.transforms, message) if stream == "transforms" else message
         self.calibration = replace(self.calibration, **{stream: value})  # type: ignore[arg-type]
         return []
 
-    def flush(self) -> list[Job]:
-        return self._jobs(self._pairer.flush())
+    def expire(self, now: float) -> list[Job]:
+        """Those whose depth has waited for colour as long as it may."""
+        return self._jobs(self.pairer.expire(now))
 
     def drain(self, entries: Iterable[Entry]) -> Iterator[tuple[int, Job]]:
-        """All the jobs of a recording, each with the time at which it became ready."""
+        """All the jobs of a recording, each with the time at which a node of no latency would publish it."""
         streams, time = self.calibration.camera.streams, 0
-        for topic, time, message in entries:
-            yield from ((time, job) for job in self.add(streams[topic], message))
-        yield from ((time, job) for job in self.flush())
+
+        def jobs() -> Iterator[Job]:
+            for entry in entries:
+                yield from self.add(streams[entry.topic], entry.message, entry.time)
+            yield from self.expire(math.inf)
+
+        for job in jobs():
+            time = max(time, job.pair.time)
+            yield time, job
 
     def _jobs(self, pairs: list[Pair]) -> list[Job]:
         return [Job(pair, self.calibration) for pair in pairs]

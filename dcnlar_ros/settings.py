@@ -1,22 +1,22 @@
-"""The node's parameters. The launch file and the command line take theirs from here too."""
+"""The node's parameters. The launch file and the command line take theirs from here too.
+
+`ros2 launch` imports this under the system's Python, so it needs only what ROS brings: NumPy.
+"""
 
 from __future__ import annotations
 
+from collections.abc import Iterable
 from dataclasses import dataclass, field, fields
 from difflib import get_close_matches
-from pathlib import Path
 from typing import Any
 
 import numpy as np
-import yaml
 
 from dcnlar_ros.errors import InputError
-from dcnlar_ros.geometry.clouds import DEFAULT_CELL, MAX_CELL
 from dcnlar_ros.geometry.transforms import parse_transform
 from dcnlar_ros.messages.topics import DRIVERS
 
 NODE_NAME = "depth_completion"
-_TRUTHS = dict.fromkeys(["true", "yes", "on"], True) | dict.fromkeys(["false", "no", "off"], False)
 
 
 def _setting(default: Any, about: str, **limits: Any) -> Any:
@@ -45,6 +45,9 @@ class Settings:
         0.9, "The least confidence of a trusted estimate.", range=(0.0, 1.0), changes=True
     )
     max_stamp_gap: float = _setting(0.05, "Seconds by which paired stamps may differ.", range=(0.0, 1e9))
+    max_color_wait: float = _setting(
+        0.1, "Seconds for which depth waits for late colour.", range=(0.0, 10.0), live=True
+    )
     threads: int = _setting(1, "CPU threads that work on one frame.", range=(1, 1024))
     sync_policy: str = _setting(
         "nearest",
@@ -53,10 +56,10 @@ class Settings:
         live=True,
     )
     cloud_cell: int = _setting(
-        DEFAULT_CELL, "A cloud keeps one point of each square this many pixels wide.", range=(1, MAX_CELL), live=True
+        4, "A cloud keeps one point of each square this many pixels wide.", range=(1, 16), live=True
     )
     inference_timeout: float = _setting(
-        1.0, "Seconds of inference after which measured depth passes through.", range=(0.001, 1e9), live=True
+        1.0, "Seconds after which an unusually long inference counts as hanging.", range=(0.001, 1e9), live=True
     )
     autostart: bool = _setting(True, "Configure and activate without a lifecycle manager.", live=True)
 
@@ -78,39 +81,14 @@ class Settings:
                 raise InputError(f"{each.name} is {value!r}. Give a value from {least:g} to {most:g}.")
 
 
-def read_params_file(path: Path) -> dict[str, Any]:
-    """The node's settings in a ROS 2 parameters file. Its own name wins over wildcards."""
-    try:
-        tree = yaml.load(path.read_bytes(), yaml.BaseLoader)  # all text: each setting has its own type
-    except (OSError, yaml.YAMLError) as error:
-        raise InputError(f"Cannot read the parameters file {path}: {error}") from error
-    sections = [(name, values) for name, values in _sections(tree, "") if name in ("**", "*", NODE_NAME)]
-    if not sections:
-        raise InputError(
-            f"{path} sets nothing for this node. Start it with `/**:` and, under that, `ros__parameters:`."
-        )
-    given = {
-        key: text for _, values in sorted(sections, key=lambda s: s[0] == NODE_NAME) for key, text in values.items()
-    }
-    names = [each.name for each in fields(Settings)]
-    for key in given.keys() - names:  # other nodes' parameters may stand under a wildcard, but a typo must not pass
-        for meant in get_close_matches(key.lower(), names, 1, cutoff=0.9):
-            raise InputError(f"{path} sets {key}, which the node does not have. Did you mean {meant}?")
-    settings = {}
-    for name in given.keys() & names:
-        kind = type(getattr(Settings, name))
-        try:
-            settings[name] = _TRUTHS[str(given[name]).lower()] if kind is bool else kind(given[name])
-        except (KeyError, TypeError, ValueError) as error:
-            wanted = "true or false" if kind is bool else "a number"
-            raise InputError(f"{path} sets {name} to {given[name]!r}. Give {wanted}.") from error
-    return settings
+NAMES = [each.name for each in fields(Settings)]
 
 
-def _sections(tree: Any, name: str) -> list[tuple[str, dict[str, Any]]]:
-    """Each `ros__parameters` mapping, with the last part of its node's name."""
-    if not isinstance(tree, dict):
-        return []
-    if isinstance(tree.get("ros__parameters"), dict):
-        return [(name.rpartition("/")[2], tree["ros__parameters"])]
-    return [section for key, branch in tree.items() for section in _sections(branch, key)]
+def misspellings(names: Iterable[str]) -> list[str]:
+    """Warnings, and no errors: other tools' keys stand beside ours, and may look like them."""
+    return [
+        f"{name} is ignored, since {NODE_NAME} has no such parameter. Did you mean {meant}?"
+        for name in names
+        if name not in NAMES
+        for meant in get_close_matches(name.lower(), NAMES, 1, cutoff=0.82)
+    ]

@@ -26,7 +26,7 @@ import sys, time
 from dcnlar_ros.node.__main__ import main
 from dcnlar_ros import Completer
 
-def complete(self, frame, complete=Completer.complete):
+def complete(self, frame, *_, complete=Completer.complete):
     {}
     return complete(self, frame)
 
@@ -47,6 +47,10 @@ class Rig:
     @property
     def log(self):
         return self._log.read_text()
+
+    @property
+    def complaints(self):
+        return [line for line in self.log.splitlines() if "[WARN]" in line or "[ERROR]" in line]
 
     def listen(self, *names, node="/depth_completion"):
         for name in names or OUTPUTS:
@@ -121,7 +125,9 @@ def running(command, tmp_path, env=None):
             yield rig
         finally:
             rig.node.destroy_node()
+            asked = time.monotonic()
             os.killpg(process.pid, signal.SIGINT)
             status = process.wait(30)
+            rig.seconds_to_stop = time.monotonic() - asked
     assert status == 0, rig.log
     assert "Traceback" not in rig.log

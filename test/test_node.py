@@ -3,6 +3,7 @@
 import os
 import re
 import subprocess
+import sys
 import time
 from dataclasses import replace
 from pathlib import Path
@@ -83,28 +84,59 @@ def test_it_survives_bad_frames_and_follows_each_encoding(rig):
 def test_depth_keeps_coming_when_colour_stops_and_returns(rig):
     rig.listen("depth")
     rig.connect()
-    said_before = rig.log.count("without colour")
     for colour in (True, False, True):
-        stamps = []
-        for _ in range(12):
-            stamps.append(rig.send(colour=colour))
-            rig.spin(0.03)
-        rig.wait(lambda last=stamps[-1]: last in rig.received["depth"])
-        answered = [stamp for stamp in stamps[3:] if stamp in rig.received["depth"]]
-        assert len(answered) >= 6
-        for stamp in answered:
-            expected = Completer()(DEPTH, RGB if colour else None).depth
-            np.testing.assert_allclose(decode_depth(rig.received["depth"][stamp]), expected, atol=1)
-    assert rig.log.count("without colour") <= said_before + 1
-    assert "No colour is arriving" in rig.log
+        rig.wait(
+            lambda c=colour: rig.figure("method") == ("dcnlar" if c else "sbi"), lambda c=colour: rig.send(colour=c)
+        )
+        if not colour:
+            rig.wait(lambda: "No colour is arriving" in rig.log, lambda: rig.send(colour=False))
+        last = rig.send(colour=colour)
+        rig.wait(lambda last=last: last in rig.received["depth"])
+        expected = Completer()(DEPTH, RGB if colour else None).depth
+        np.testing.assert_allclose(decode_depth(rig.received["depth"][last]), expected, atol=1)
+    assert rig.log.count("No colour is arriving") == 1
+
+
+def test_depth_waits_for_its_own_colour_as_long_as_it_may_and_never_takes_an_earlier_one(tmp_path):
+    with running([*NODE, "--ros-args", "-p", "max_color_wait:=1.0"], tmp_path) as rig:
+        rig.listen("preview")
+        rig.connect()
+        for comes in (True, False):
+            rig.send()
+            stamp = rig.send(colour=False)
+            rig.spin(0.2)
+            assert stamp not in rig.received["preview"]
+            if comes:
+                rig.publish(REALSENSE.colour, image(np.full_like(RGB, 7), "rgb8", stamp))
+            rig.wait(lambda stamp=stamp: stamp in rig.received["preview"])
+            assert list(rig.received["preview"][stamp].data[:3]) == [7 if comes else 0] * 3
+
+
+def test_a_healthy_start_logs_no_warning_and_a_mostly_unknown_view_does(tmp_path):
+    def with_hole(share):
+        return np.where(np.arange(64) < share * 64, 0, box_and_wall()[2]).astype("u2")
+
+    def send(depth):
+        rig.publish(*next(camera_messages(1))[::2])
+        rig.send(depth)
+
+    with running([*NODE, "--ros-args", "-p", "max_color_wait:=1.0"], tmp_path) as rig:  # however busy the machine is
+        rig.wait(lambda: "No depth camera is found" in rig.log)
+        rig.listen("depth", "points")
+        rig.wait(lambda: sum(each.message == "Completing" for each in rig.statuses) > 3, lambda: send(with_hole(0.3)))
+        assert not rig.complaints
+        rig.wait(lambda: "of the view is unknown" in rig.statuses[-1].message, lambda: send(with_hole(0.8)))
+        assert rig.statuses[-1].level == rig.statuses[-1].WARN
+        assert 0.5 < float(rig.figure("share unknown")) < 0.85
 
 
 def test_sbi_hears_a_best_effort_camera_with_a_latched_calibration_and_leaves_colour_alone(tmp_path):
-    with running([*NODE, "--ros-args", "-p", "method:=sbi"], tmp_path) as rig:
+    with running([*NODE, "--ros-args", "-p", "method:=sbi", "-p", "trust_treshold:=0.5"], tmp_path) as rig:
         rig.qos = QoSProfile(depth=1, durability=DurabilityPolicy.TRANSIENT_LOCAL)
         rig.publish(*next(camera_messages(1))[::2])
         rig.qos = qos_profile_sensor_data
         rig.wait(lambda: "No depth camera is found" in rig.log)
+        assert "Did you mean trust_threshold?" in rig.complaints[0]
         rig.wait(lambda: any("No output has a subscriber" in each.message for each in rig.statuses), rig.send)
         rig.listen("depth", "camera_info")
         rig.wait(lambda: any(info.k[0] == 50 for info in rig.received["camera_info"].values()), rig.send)
@@ -153,6 +185,16 @@ def test_a_bad_parameter_gets_one_message(parameter, message):
     assert result.returncode == 1
     (line,) = result.stderr.splitlines()
     assert message in line
+
+
+@pytest.mark.parametrize("module", ["rclpy", "numpy", "torch"])
+def test_without_a_dependency_it_names_the_interpreter_and_the_remedy(module):
+    program = f"import sys; sys.modules[{module!r}] = None; from dcnlar_ros.node.__main__ import main; main()"
+    result = subprocess.run([sys.executable, "-c", program], capture_output=True, text=True, timeout=60)
+    assert result.returncode == 1
+    (line,) = result.stderr.splitlines()
+    assert module in line
+    assert f"{sys.executable} -m pip install" in line
 
 
 def test_the_node_shares_enough_memory_for_large_frames(rig):

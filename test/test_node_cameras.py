@@ -1,5 +1,6 @@
 """Each driver's topics, encodings, QoS and stamps, against a node with no arguments."""
 
+from contextlib import suppress
 from typing import NamedTuple
 
 import numpy as np
@@ -8,12 +9,18 @@ from samples import box_and_wall, compressed, encode, image, pinhole, points_of,
 
 pytest.importorskip("rclpy", reason="needs ROS 2, or the `ros` extra")
 
-from live import NODE, running
+import rclpy
+from live import NODE, Rig, running
 from rclpy.qos import DurabilityPolicy, QoSProfile, qos_profile_sensor_data, qos_profile_system_default
 
+from dcnlar_ros import InputError
 from dcnlar_ros.messages.encodings import decode_depth
+from dcnlar_ros.messages.tf import with_transforms
 from dcnlar_ros.messages.types import TRANSFORMS
 from dcnlar_ros.node.conversions import TYPES
+from dcnlar_ros.node.graph import Finder
+from dcnlar_ros.node.session import ros_session
+from dcnlar_ros.settings import Settings
 
 DEPTH, RGB, _ = box_and_wall()
 RELIABLE, LATCHED = QoSProfile(depth=10), QoSProfile(depth=1, durability=DurabilityPolicy.TRANSIENT_LOCAL)
@@ -82,10 +89,11 @@ def test_one_node_serves_each_driver_in_turn(tmp_path):
             assert outputs["depth"].encoding == driver.encodings[1], name
             assert (decode_depth(outputs["depth"]) > 0).all(), name
             assert points_of(outputs["points"])[:, 2].min() == pytest.approx(1, rel=0.05), name
+            if name == "kinect_ros2":
+                rig.wait(lambda: "No transform between them is known" in rig.log, lambda d=driver: d.send(rig))
             rig.stop_driver()
             rig.statuses.clear()
             rig.wait(lambda: rig.statuses)
-        assert "No transform between them is known" in rig.log
 
 
 @pytest.mark.parametrize("source", ["parameter", "/tf_static"])
@@ -102,6 +110,29 @@ def test_native_depth_is_taken_over_aligned_once_it_can_be_registered(tmp_path, 
         rig.listen("depth")
         rig.wait(lambda: float(rig.figure("guided output rate (Hz)") or 0), lambda: REALSENSE.send(rig))
         assert answer(rig, REALSENSE, "dcnlar")["depth"].header.frame_id == frame
+
+
+@pytest.mark.parametrize(
+    ("parent", "expected"),
+    [("camera/camera_optical_c", REALSENSE.depth), ("lidar", "aligned_depth_to_color/image_raw")],
+)
+def test_native_depth_is_chosen_only_if_the_transforms_join_its_frame_to_the_colours(parent, expected):
+    tree = with_transforms({}, transforms((parent, "camera/camera_optical", (0.015, 0, 0, 0, 0, 0, 1))))
+    with ros_session([]):
+        driver, node = Rig(None, 0), rclpy.create_node("finder")
+        finder, found = Finder(node, Settings()), None
+        driver.publish(REALSENSE.prefix + "aligned_depth_to_color/image_raw", image(DEPTH, "16UC1"))
+        REALSENSE.send(driver)
+        driver.wait(lambda: len(finder.published()) == 5)
+        while not found:
+            REALSENSE.send(driver)
+            for _ in range(3):
+                rclpy.spin_once(node, timeout_sec=0.01)
+            with suppress(InputError):  # while it waits for the first frames
+                found = finder.find(finder.published(), tree, is_streaming=False)
+        for each in (driver.node, node):
+            each.destroy_node()
+    assert found.depth == REALSENSE.prefix + expected
 
 
 def test_it_follows_a_restart_and_a_new_resolution_and_never_strays_to_another_camera(tmp_path):

@@ -1,7 +1,7 @@
 """The node's life cycle, its parameters, and what it does when inference lets it down."""
 
 import sys
-import time
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -19,6 +19,7 @@ from rosgraph_msgs.msg import Clock
 from dcnlar_ros.messages.encodings import decode_depth
 from dcnlar_ros.messages.topics import REALSENSE
 from dcnlar_ros.messages.types import SECOND, Header
+from dcnlar_ros.node import watchdog
 
 DEPTH = box_and_wall()[0]
 
@@ -85,13 +86,14 @@ def test_age_follows_simulated_time(tmp_path):
         rig.wait(lambda: 4900 < float(rig.figure("age (ms)") or 0) < 5500, send)
 
 
-def test_slow_inference_drops_frames_and_its_output_stays_young(tmp_path):
-    with running(faulty("time.sleep(0.2)"), tmp_path) as rig:
+def test_slow_inference_drops_frames_and_its_output_stays_young_and_dense(tmp_path):
+    with running(faulty("time.sleep(0.2)", "-p", "inference_timeout:=0.1"), tmp_path) as rig:
         rig.listen("depth")
         rig.connect()
         behind = [(rig.send() - max(rig.received["depth"])) // PERIOD for _ in range(90)]
         assert max(behind) < 25  # a queue would be 75 frames long by now
         assert int(rig.figure("dropped")) > 30
+        assert all(decode_depth(each).all() for each in rig.received["depth"].values())  # slow is not hung
 
 
 @pytest.mark.parametrize(("fault", "error"), [("raise MemoryError", "MemoryError"), ("time.sleep(3)", "hangs")])
@@ -110,12 +112,53 @@ def test_when_inference_fails_or_hangs_measured_depth_passes_through_until_it_re
         assert list(rig.received["depth"]) == sorted(rig.received["depth"])
 
 
-def test_ctrl_c_ends_a_node_that_hangs(tmp_path):
-    with running(faulty("time.sleep(1000)", "-p", "inference_timeout:=0.3"), tmp_path) as rig:
+def test_a_step_is_overdue_only_if_it_takes_far_longer_than_the_last_of_its_kind(monkeypatch):
+    clock = SimpleNamespace(now=0.0)
+    monkeypatch.setattr(watchdog, "time", SimpleNamespace(monotonic=lambda: clock.now))
+    dog = watchdog.Watchdog(timeout=1.0)
+
+    def overdue_after(kind, seconds, did_infer=True):
+        dog.start(kind)
+        clock.now += seconds
+        is_overdue = dog.is_overdue
+        dog.stop(did_infer)
+        return is_overdue
+
+    assert [overdue_after("fast", each) for each in (9, 0.02, 0.9, 0.02, 1.1)] == [False] * 4 + [True]
+    assert not overdue_after("slow", 20)
+    assert not overdue_after("slow", 0.001, did_infer=False)  # as with a covered lens
+    assert [overdue_after("slow", each) for each in (25, 80)] == [False, True]
+    assert overdue_after("new", 61)
+
+
+BUSY = "import torch; print('busy', flush=True); [torch.ones(999, 999) @ torch.ones(999, 999) for _ in range(9999)]"
+SLOW_IMPORT = """
+import sys, time
+from dcnlar_ros.node.__main__ import main
+
+class Slow:
+    def find_spec(name, *_):
+        if name == "torch":
+            print("busy", flush=True)
+            time.sleep(99)
+
+sys.meta_path.insert(0, Slow)
+main()
+"""
+MOMENTS = {
+    "importing": SLOW_IMPORT,
+    "compiling": FAULTY_NODE.format(BUSY).replace("Completer.complete =", "Completer.prepare ="),
+    "inferring": FAULTY_NODE.format(BUSY),
+}
+
+
+@pytest.mark.parametrize("moment", MOMENTS)
+def test_ctrl_c_ends_it_within_two_seconds_at_any_moment(tmp_path, moment):
+    with running([sys.executable, "-c", MOMENTS[moment]], tmp_path) as rig:
         rig.listen("depth")
-        rig.complete()
-        asked = time.monotonic()
-    assert time.monotonic() - asked < 9
+        rig.wait(lambda: "busy" in rig.log, rig.send)
+    assert rig.seconds_to_stop < 2
+    assert not rig.complaints
 
 
 @pytest.mark.parametrize("policy", ["approximate", "exact"])

@@ -1,11 +1,12 @@
 import numpy as np
 import pytest
-from samples import box_and_wall, image
+from samples import box_and_wall, image, pinhole, points_of
 
 from dcnlar_ros import InputError
 from dcnlar_ros.messages.pairing import Pair
-from dcnlar_ros.messages.topics import Camera, cameras_by_name, choose_camera
-from dcnlar_ros.pipeline import Job, observe
+from dcnlar_ros.messages.topics import REALSENSE, Camera, cameras_by_name, choose_camera
+from dcnlar_ros.pipeline import Intake, Job, Pipeline, observe
+from dcnlar_ros.settings import Settings
 
 DEPTH, RGB, _ = box_and_wall()
 
@@ -13,7 +14,7 @@ DEPTH, RGB, _ = box_and_wall()
 @pytest.mark.parametrize(
     ("colour", "why"),
     [
-        (image(RGB, "rgb8", frame_id="other"), "do not line up"),
+        (image(RGB, "rgb8", frame_id="other"), "not aligned"),
         (image(RGB[:30], "rgb8"), "aspect ratio"),
         (image(RGB, "acme12"), "acme12"),
     ],
@@ -27,6 +28,25 @@ def test_colour_that_cannot_guide_is_ignored_with_a_reason(colour, why):
 def test_aligned_colour_of_another_resolution_is_resized():
     frame = observe(Job(Pair(image(DEPTH, "16UC1"), image(RGB.repeat(2, 0).repeat(2, 1), "rgb8"))))
     np.testing.assert_array_equal(frame.observation.rgb, RGB)
+
+
+@pytest.mark.parametrize(
+    ("encoding", "settings", "metres", "advice"),
+    [
+        ("16UC1", {}, 1, None),
+        ("16UC1", {"depth_scale": 1.0}, 1000, "set depth_scale to 0.001"),
+        ("32FC1", {"depth_scale": 0.001}, 1000, "set float_depth_scale to 0.001"),
+        ("32FC1", {"float_depth_scale": 0.001}, 1, None),
+    ],
+)
+def test_each_encoding_has_its_own_unit_and_a_scene_kilometres_deep_brings_a_notice(encoding, settings, metres, advice):
+    settings = Settings(method="sbi", device="cpu", **settings)
+    intake = Intake(settings, REALSENSE)
+    intake.add("info", pinhole(DEPTH.shape, 50))
+    (job,) = intake.add("depth", image(DEPTH.astype("u2" if encoding == "16UC1" else "f4"), encoding))
+    output = Pipeline(settings).step(job)
+    assert points_of(output.message("points_measured", cloud_cell=16))[:, 2].min() == pytest.approx(metres)
+    assert [advice in notice for notice in output.notices] == ([True] if advice else [])
 
 
 def find(images, **given):

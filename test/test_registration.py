@@ -1,3 +1,4 @@
+import re
 from contextlib import suppress
 from dataclasses import replace
 
@@ -12,12 +13,13 @@ from dcnlar_ros import InputError
 from dcnlar_ros.depth import distances
 from dcnlar_ros.evaluation.sampling import runs
 from dcnlar_ros.geometry.camera_model import CameraModel
-from dcnlar_ros.geometry.registration import seen_from
+from dcnlar_ros.geometry.registration import reproject
 from dcnlar_ros.geometry.transforms import look_up, parse_transform
+from dcnlar_ros.messages.calibration import camera_model_of
 from dcnlar_ros.messages.outputs import Output
 from dcnlar_ros.messages.tf import with_transforms
 from dcnlar_ros.messages.topics import Camera, is_rectified
-from dcnlar_ros.messages.types import SECOND, RegionOfInterest
+from dcnlar_ros.messages.types import SECOND, CameraInfo, Header, RegionOfInterest
 from dcnlar_ros.pipeline import Intake, observe
 from dcnlar_ros.recordings.opening import open_recording
 from dcnlar_ros.settings import Settings
@@ -55,7 +57,7 @@ def frame_of(messages, **settings):
 
 
 @pytest.mark.parametrize("given", ["", "-0.06, 0, 0, 0, 0, 0, 1"])
-def test_colour_lines_up_and_is_masked_where_it_is_hidden_or_out_of_view(given):
+def test_colour_is_registered_and_is_masked_where_it_is_hidden_or_out_of_view(given):
     frame = frame_of(unaligned(transforms=None if given else TREE), depth_to_color=given)
     is_red, is_near = frame.observation.rgb[..., 0] > 127, frame.observation.depth == 500
     assert (is_red != is_near)[frame.observation.has_colour].sum() < 100  # of 6,400, at most along one edge
@@ -78,10 +80,46 @@ def test_colour_lines_up_and_is_masked_where_it_is_hidden_or_out_of_view(given):
         ({"info": replace(pinhole((240, 424), 200), distortion_model="ftheta", d=np.ones(5))}, "'ftheta'"),
     ],
 )
-def test_colour_that_cannot_be_lined_up_never_guides(change, why):
+def test_colour_that_cannot_be_registered_never_guides(change, why):
     frame = frame_of(unaligned(**change))
     assert frame.observation.rgb is None
     assert why in frame.why_no_colour
+
+
+def test_one_frame_id_with_two_fields_of_view_is_registered():
+    rgb = np.zeros((480, 848, 3), np.uint8)
+    rgb[:, :244] = 255  # its edge is 0.2 to the left, which is column 172 of the depth
+    colour = {"colour": image(rgb, "rgb8", frame_id="depth"), "colour_info": pinhole(rgb.shape, 900)}
+    observation = frame_of(unaligned(**colour)).observation
+    row = observation.rgb[120, :, 0][observation.has_colour[120]]
+    assert len(row) == pytest.approx(848 * 200 / 900, abs=3)
+    assert np.flatnonzero(observation.rgb[120, :, 0] > 127).max() == pytest.approx(171, abs=2)
+
+
+@pytest.mark.parametrize(
+    ("info", "is_aligned"),
+    [
+        (None, True),
+        (pinhole((480, 848), 0), True),
+        (pinhole((480, 848), 400), True),
+        (pinhole((240, 424), 201), True),
+        (pinhole((480, 848), 420), False),
+        (CameraInfo.pinhole(Header.at(0, ""), 480, 848, 400, 400, 433.5, 239.5), False),
+        (replace(pinhole((480, 848), 400), distortion_model="equidistant", d=np.full(4, 0.01)), False),
+    ],
+)
+def test_one_frame_id_means_aligned_unless_the_camera_infos_differ(info, is_aligned):
+    colour = image(np.ones((480, 848, 3), np.uint8), "rgb8", frame_id="depth")
+    observation = frame_of(unaligned(colour=colour, colour_info=info)).observation
+    assert observation.rgb is not None
+    assert (observation.has_colour is None) == is_aligned
+
+
+def test_colour_with_no_frame_id_and_no_stamp_needs_only_the_setting_that_the_message_names():
+    messages = unaligned(transforms=None)
+    messages["colour"].header = Header.at(0, "")
+    advised = re.search(r"Set depth_to_color.*'(.+)'", frame_of(messages).why_no_colour)[1]
+    assert frame_of(messages, depth_to_color=advised).observation.has_colour.mean() > 0.3
 
 
 WILD = st.sampled_from([0, -1, 1e-300, 1e-9, 0.3, 200, 900, 1e9, 1e300, np.inf, np.nan])
@@ -121,9 +159,9 @@ def test_the_viewer_bag_projects_as_librealsense_does(data, coefficients):
     known = frame.calibration
     metres = distances(frame.observation.depth) * np.float32(known.depth_scale)
     infos = known.info, replace(known.colour_info, d=np.array(coefficients, float))
-    depth_lens, colour_lens = (CameraModel.of(info, (480, 640), False, "") for info in infos)
+    depth_model, colour_model = (camera_model_of(info, (480, 640), False, "") for info in infos)
     transform = look_up(known.transforms, frame.header.frame_id, "Color_0")
-    ours = np.dstack(colour_lens.project(*seen_from(transform, depth_lens, metres)[:2]))
+    ours = np.dstack(colour_model.project(*reproject(transform, depth_model, metres)[:2]))
 
     def intrinsics(info):
         each = rs.intrinsics()
@@ -145,7 +183,7 @@ def test_rays_project_back_onto_their_pixels_by_opencvs_models(model, seed):
     d = np.random.default_rng(seed).normal(0, [0.1, 0.03, 0.003, 0.003, 0.01, 0.1, 0.03, 0.01])
     d = d[: {"plumb_bob": 5, "rational_polynomial": 8, "equidistant": 4}[model]]
     info = replace(pinhole((48, 64), 60), distortion_model=model, d=d)
-    rays = np.dstack([*CameraModel.of(info, (48, 64), False, "").rays(), np.ones((48, 64))]).reshape(-1, 1, 3)
+    rays = np.dstack([*camera_model_of(info, (48, 64), False, "").rays(), np.ones((48, 64))]).reshape(-1, 1, 3)
     project = cv2.fisheye.projectPoints if model == "equidistant" else cv2.projectPoints
     pixels = project(rays, np.zeros(3), np.zeros(3), info.k.reshape(3, 3), d)[0].reshape(48, 64, 2)
     has_ray = np.isfinite(pixels[..., 0])  # a strong model folds back before the corners
@@ -153,10 +191,10 @@ def test_rays_project_back_onto_their_pixels_by_opencvs_models(model, seed):
     np.testing.assert_allclose(pixels[has_ray], np.dstack(np.indices((48, 64))[::-1])[has_ray], atol=0.02)
 
 
-def test_a_lens_follows_binning_a_region_and_rectification():
+def test_a_camera_model_follows_binning_a_region_and_rectification():
     info = replace(pinhole((480, 640), 500), d=np.ones(5), roi=RegionOfInterest(100, 40, 200, 400), binning_x=2)
     info.p = info.p * 0.8
-    assert CameraModel.of(info, (100, 200), True, "") == CameraModel(
+    assert camera_model_of(info, (100, 200), True, "") == CameraModel(
         100, 200, 200, 200, pytest.approx(77.55), pytest.approx(75.55)
     )
     topics = ["/a/image_rect/compressed", "/rgb/color/rect/image", "/depth/image_rect_raw", "/rect/depth/image_raw"]

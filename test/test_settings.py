@@ -1,10 +1,13 @@
+import subprocess
+import sys
 from dataclasses import asdict
 from pathlib import Path
 
 import pytest
 
 from dcnlar_ros import InputError
-from dcnlar_ros.settings import Settings, read_params_file
+from dcnlar_ros.params_file import read_params_file
+from dcnlar_ros.settings import Settings
 
 CONFIG = Path(__file__).parents[1] / "config" / "completion.yaml"
 
@@ -30,13 +33,44 @@ def test_the_nodes_own_section_wins_and_other_nodes_are_ignored(tmp_path):
         ("method: sbi", "sets nothing"),
         ("a: [", "Cannot read"),
         ("/**: {ros__parameters: {threads: many}}", "Give a number"),
-        ("/**: {ros__parameters: {metod: sbi}}", "mean method"),
     ],
 )
 def test_unusable_files_are_explained(tmp_path, text, message):
     (tmp_path / "p.yaml").write_text(text)
     with pytest.raises(InputError, match=message):
         read_params_file(tmp_path / "p.yaml")
+
+
+@pytest.mark.parametrize(
+    "theirs",
+    [
+        "/**: {ros__parameters: {thread: 4, weight: 0.5, methods: [a, b], cameras: 2}}",
+        "/**: {ros__parameters: {camera: {fps: 30}, device: {port: 1}}}",
+        "/lidar/**: {ros__parameters: {device: /dev/ttyUSB0, threads: 3}}",
+        "amcl: {ros__parameters: {method: beam}}",
+        "---\namcl: {ros__parameters: {alpha1: 0.2}}",
+    ],
+)
+@pytest.mark.parametrize("node", ["", "/**", "/robot/**", "/robot/depth_completion"])
+def test_what_belongs_to_other_tools_changes_nothing(tmp_path, node, theirs):
+    (tmp_path / "p.yaml").write_text(f"{node}: {{ros__parameters: {{method: sbi}}}}\n" * bool(node) + theirs)
+    assert read_params_file(tmp_path / "p.yaml") == ({"method": "sbi"} if node else {})
+
+
+@pytest.mark.parametrize(
+    ("name", "meant"), [("trust_treshold", "trust_threshold"), ("colour_topic", "color_topic"), ("Method", "method")]
+)
+def test_a_misspelt_parameter_brings_one_warning(tmp_path, caplog, name, meant):
+    (tmp_path / "p.yaml").write_text(f"/**: {{ros__parameters: {{{name}: 1, use_sim_time: true, camera_name: a}}}}")
+    assert read_params_file(tmp_path / "p.yaml") == {}
+    (warning,) = caplog.messages
+    assert f"{name} is ignored" in warning
+    assert f"Did you mean {meant}?" in warning
+
+
+def test_the_launch_file_can_read_the_settings_without_the_nodes_dependencies():
+    program = "import sys; sys.modules.update(cv2=None, torch=None); import dcnlar_ros.settings"
+    subprocess.run([sys.executable, "-c", program], check=True)
 
 
 @pytest.mark.parametrize("bad", [{"method": "x"}, {"threads": 0}, {"threads": 1.5}, {"trust_threshold": float("nan")}])

@@ -22,8 +22,9 @@ from dcnlar_ros.errors import InputError
 from dcnlar_ros.models.config import preset_config
 from dcnlar_ros.models.network import Network
 from dcnlar_ros.models.weights import build_network, load_weights
+from dcnlar_ros.params_file import read_params_file
 from dcnlar_ros.runtime.device import DEVICES, choose_device
-from dcnlar_ros.settings import Settings, read_params_file
+from dcnlar_ros.settings import Settings
 from training import official
 from training.adaptation import before_and_after, read_recording
 from training.data import Corpus, read_our_layout

@@ -8,7 +8,8 @@ from collections.abc import Callable
 from dataclasses import fields
 from pathlib import Path
 
-from dcnlar_ros.settings import Settings, read_params_file
+from dcnlar_ros.params_file import read_params_file
+from dcnlar_ros.settings import Settings
 
 _OFFERED = [each for each in fields(Settings) if not each.metadata.get("live")]
 

@@ -9,12 +9,12 @@ import numpy as np
 from dcnlar_ros.depth import distances
 from dcnlar_ros.geometry.camera_model import CameraModel
 
-DEFAULT_CELL = 4
-MAX_CELL = 16  # a pixel's place in its cell must fit in a byte
-
 
 def nearest_points(depth: np.ndarray, unit: float, camera_model: CameraModel, cell: int) -> np.ndarray:
-    """Nx3 float32 metres: the nearest point of each square of pixels, so that a cable survives the thinning."""
+    """Nx3 float32 metres: the nearest point of each square of pixels, so that a cable survives the thinning.
+
+    `cell` is at most 16, since a pixel's place in its square must fit in a byte.
+    """
     readings, width = distances(depth), depth.shape[1]
     # Positive floats sort as their bits do. Taking 1 away puts holes last, and the lowest byte then notes the place.
     keys = readings.view(np.uint32) - np.uint32(1)

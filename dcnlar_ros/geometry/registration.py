@@ -19,31 +19,31 @@ def register(
     depth: np.ndarray,
     unit: float,
     rgb: np.ndarray,
-    lenses: tuple[CameraModel, CameraModel],
+    models: tuple[CameraModel, CameraModel],
     transform: np.ndarray,
     stride: int,
 ) -> tuple[np.ndarray, np.ndarray]:
     """Colour of the depth image's size, and where it is real. One sample serves `stride` pixels each way.
 
-    `lenses` are the depth's and the colour's, and `transform` takes points from the first frame to the second.
+    `models` are the depth's and the colour's, and `transform` takes points from the first frame to the second.
     """
-    (height, width), (depth_lens, colour_lens) = depth.shape, lenses
-    cells = depth_lens.resized(math.ceil(height / stride), math.ceil(width / stride), 1 / stride)
+    (height, width), (depth_model, colour_model) = depth.shape, models
+    cells = depth_model.resized(math.ceil(height / stride), math.ceil(width / stride), 1 / stride)
     metres = distances(depth[::stride, ::stride])
     if not metres.any():
-        raise InputError("The depth frame has no readings to line colour up with. Is the lens covered?")
-    x, y, z = seen_from(transform, cells, nearest_fill(metres) * np.float32(unit))  # holes take a rough fill
+        raise InputError("The depth frame has no readings to register colour with. Is the lens covered?")
+    x, y, z = reproject(transform, cells, nearest_fill(metres) * np.float32(unit))
 
     # Sampling straight from much finer colour would alias.
-    shrink = 2 ** int(math.log2(np.clip(colour_lens.fx / cells.fx / 1.5, 1, min(rgb.shape[:2]))))
+    shrink = 2 ** int(math.log2(np.clip(colour_model.fx / cells.fx / 1.5, 1, min(rgb.shape[:2]))))
     if shrink > 1:
         rgb = cv2.resize(rgb, None, fx=1 / shrink, fy=1 / shrink, interpolation=cv2.INTER_AREA)
-        colour_lens = colour_lens.resized(rgb.shape[0], rgb.shape[1], 1 / shrink)
+        colour_model = colour_model.resized(rgb.shape[0], rgb.shape[1], 1 / shrink)
     with np.errstate(all="ignore"):
-        columns, rows = colour_lens.project(x, y)
-    covered = (z > 0) & _in_view(x, y, colour_lens)
+        columns, rows = colour_model.project(x, y)
+    covered = (z > 0) & _is_in_view(x, y, colour_model)
     covered &= (
-        (columns > -0.5) & (columns < colour_lens.width - 0.5) & (rows > -0.5) & (rows < colour_lens.height - 0.5)
+        (columns > -0.5) & (columns < colour_model.width - 0.5) & (rows > -0.5) & (rows < colour_model.height - 0.5)
     )
     if np.count_nonzero(covered) < _LEAST_COVERED * covered.size:
         raise InputError("The colour camera sees almost none of the depth's view. Check the transform between them.")
@@ -59,17 +59,17 @@ def register(
     return colour, mask.view(bool)
 
 
-def seen_from(transform: np.ndarray, lens: CameraModel, metres: np.ndarray) -> tuple[np.ndarray, ...]:
+def reproject(transform: np.ndarray, model: CameraModel, metres: np.ndarray) -> tuple[np.ndarray, ...]:
     """Each pixel's ray (x, y) and depth z in another camera's frame."""
-    right, down = lens.rays()
+    right, down = model.rays()
     x, y, z = ((a * right + b * down + c) * metres + shift for a, b, c, shift in transform[:3].tolist())
     with np.errstate(all="ignore"):
         return x / z, y / z, z
 
 
-def _in_view(x: np.ndarray, y: np.ndarray, lens: CameraModel) -> np.ndarray:
+def _is_in_view(x: np.ndarray, y: np.ndarray, model: CameraModel) -> np.ndarray:
     """Far outside the view a distortion model folds back, and would put such rays inside the image."""
-    rays = lens.resized(math.ceil(lens.height / 8), math.ceil(lens.width / 8), 1 / 8).rays()
+    rays = model.resized(math.ceil(model.height / 8), math.ceil(model.width / 8), 1 / 8).rays()
     widest = np.fmax.reduce(rays[0] ** 2 + rays[1] ** 2, axis=None, initial=0)
     return x * x + y * y < min(1.1 * widest + 0.01, 9)
 

@@ -9,11 +9,15 @@ import cv2
 import numpy as np
 
 from dcnlar_ros.completer import MIN_READINGS, Result
-from dcnlar_ros.geometry.clouds import DEFAULT_CELL, nearest_points
+from dcnlar_ros.depth import distances
+from dcnlar_ros.geometry.clouds import nearest_points
 from dcnlar_ros.messages.calibration import Calibration
 from dcnlar_ros.messages.types import CAMERA_INFO, IMAGE, POINT_CLOUD, CameraInfo, Header, Image, PointCloud
 from dcnlar_ros.observation import Observation
 from dcnlar_ros.preview import side_by_side
+from dcnlar_ros.settings import Settings
+
+_MOST_METRES = 100  # for a frame's median reading; no depth camera sees so far
 
 
 @dataclass(frozen=True)
@@ -50,15 +54,15 @@ class Output:
             return [
                 f"The frame has fewer than {MIN_READINGS} readings and passes through unfilled. Is the lens covered?"
             ]
-        if self.frame.why_no_colour:
-            return [f"Completing without colour ({self.result.method}). {self.frame.why_no_colour}"]
-        return []
+        without_colour = f"Completing without colour ({self.result.method}). {self.frame.why_no_colour}"
+        notices = [without_colour] if self.frame.why_no_colour else []
+        return notices + _doubts_about_unit(self.observation)
 
     def pixels(self, name: str) -> np.ndarray:
         """Of one of the IMAGES."""
         return IMAGES[name](self)[0]
 
-    def message(self, name: str, cloud_cell: int = DEFAULT_CELL) -> Image | CameraInfo | PointCloud:
+    def message(self, name: str, cloud_cell: int = Settings.cloud_cell) -> Image | CameraInfo | PointCloud:
         """What goes out on the topic `name`. A cloud raises InputError if the camera is not calibrated."""
         header, calibration, shape = self.frame.header, self.frame.calibration, self.observation.depth.shape
         if name in IMAGES:
@@ -71,6 +75,20 @@ class Output:
         if calibration.info is None:
             return CameraInfo(header, *shape[:2])
         return CameraInfo.copy_of(calibration.info, header)
+
+
+def _doubts_about_unit(observation: Observation) -> list[str]:
+    """The result does not depend on the unit, but clouds, costmaps and scores do."""
+    sample = distances(observation.depth[::16, ::16])
+    sample = sample if sample.any() else distances(observation.depth)
+    metres = float(np.median(sample[sample > 0])) * observation.unit
+    if metres < _MOST_METRES:
+        return []
+    setting = "depth_scale" if observation.depth.dtype.kind == "u" else "float_depth_scale"
+    return [
+        f"The scene comes out {metres:.0f} m deep, at {observation.unit:g} m per unit. "
+        f"If its depth is in millimetres, set {setting} to 0.001."
+    ]
 
 
 # Each image output's pixels and encoding, and the depth behind each cloud.

@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+import threading
 import time
+from concurrent.futures import wait
 from dataclasses import replace
 
 from rcl_interfaces.msg import SetParametersResult
@@ -24,8 +26,10 @@ _SILENCE = 2.0  # seconds without depth before we say so
 
 
 class CompletionNode(LifecycleNode):
-    def __init__(self) -> None:
+    def __init__(self, stopping: threading.Event) -> None:
+        """`stopping` cuts the wait for the networks short."""
         super().__init__(NODE_NAME)
+        self._stopping = stopping
         self._settings = declare_settings(self)
         self.add_on_set_parameters_callback(self._change_settings)
         self._status = Status(self)
@@ -42,6 +46,8 @@ class CompletionNode(LifecycleNode):
         """Raises InputError if the node is to start by itself and cannot."""
         for trigger in (self.trigger_configure, self.trigger_activate) if self._settings.autostart else ():
             trigger()
+            if self._stopping.is_set():
+                return
             if self._refusal:
                 raise self._refusal
 
@@ -55,7 +61,7 @@ class CompletionNode(LifecycleNode):
     def on_configure(self, state: LifecycleState) -> TransitionCallbackReturn:
         try:
             pairer_for(self._settings)
-            self._processor, self._refusal = Processor(self._settings, self._outputs, self._status), None
+            self._processor, self._refusal = self._loaded_processor(), None
         except Exception as error:  # rclpy would swallow it
             return self._refuse(error)
         return super().on_configure(state)
@@ -66,6 +72,7 @@ class CompletionNode(LifecycleNode):
             self._inputs, self._refusal = Inputs(self, self._settings, self._status, self._processor.offer), None
         except Exception as error:
             return self._refuse(error)
+        self._status.activated()
         self.get_logger().info(f"Ready: method {self._settings.method} on {self._processor.pipeline.completer.device}")
         return super().on_activate(state)
 
@@ -82,6 +89,15 @@ class CompletionNode(LifecycleNode):
     def on_shutdown(self, state: LifecycleState) -> TransitionCallbackReturn:
         self.stop()
         return super().on_shutdown(state)
+
+    def _loaded_processor(self) -> Processor:
+        processor = Processor(self._settings, self._outputs, self._status)
+        while not (processor.loading.done() or self._stopping.is_set()):
+            wait([processor.loading], timeout=0.05)
+        if error := InputError("It was told to stop.") if self._stopping.is_set() else processor.loading.exception():
+            processor.stop()
+            raise error
+        return processor
 
     def _refuse(self, error: Exception) -> TransitionCallbackReturn:
         self._refusal = error if isinstance(error, InputError) else InputError(f"Please report this fault: {error!r}")
@@ -104,18 +120,22 @@ class CompletionNode(LifecycleNode):
         processor, inputs = self._processor, self._inputs
         if self._refusal:
             self._status.failed(f"Cannot start. {self._refusal}")
+        is_fault = False
         if not (processor and inputs):
             step = "activate" if processor else "configure"
             why_idle = f"The node is not active. Run `ros2 lifecycle set {self.get_fully_qualified_name()} {step}`."
         elif time.monotonic() - inputs.last_depth > _SILENCE:
+            is_fault = True
             why_idle = (
                 inputs.problem or f"No depth is arriving on {inputs.topic('depth')}. Check the camera and its driver."
             )
         elif not self._outputs.wanted():
             why_idle = f"No output has a subscriber. Subscribe to {self._outputs.example}, for example."
-        elif processor.is_compiling:
-            why_idle = "Compiling the network for this frame size. That takes some seconds, once on each machine."
+        elif processor.watchdog.is_in_long_first_step:
+            why_idle = (
+                "The first frame of this size is under way. Compiling for it takes seconds, once on each machine."
+            )
         else:
             why_idle = ""
         facts = {"dropped": processor.dropped, "device": processor.pipeline.completer.device} if processor else {}
-        self._status.report(why_idle, facts)
+        self._status.report(why_idle, is_fault, facts)

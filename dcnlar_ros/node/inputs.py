@@ -2,26 +2,27 @@
 
 from __future__ import annotations
 
+import math
 import time
 from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
 
+from rclpy.clock import Clock, ClockType
 from rclpy.node import Node
-from rclpy.qos import QoSProfile
 from rclpy.subscription import Subscription
 
 from dcnlar_ros.errors import InputError
-from dcnlar_ros.messages.topics import REALSENSE
-from dcnlar_ros.messages.types import TRANSFORMS, Message
-from dcnlar_ros.node.conversions import TYPES
-from dcnlar_ros.node.graph import Finder, Source
+from dcnlar_ros.messages.topics import REALSENSE, Camera
+from dcnlar_ros.messages.types import Message
+from dcnlar_ros.node.graph import Finder
+from dcnlar_ros.node.sources import Source
 from dcnlar_ros.node.status import Status
 from dcnlar_ros.node.synchroniser import pairer_for
 from dcnlar_ros.pipeline import Intake, Job
 from dcnlar_ros.settings import Settings
 
-_LAST_FRAME_WAITS = 0.25  # seconds, for its colour
+_STREAMING = 0.25  # seconds since the last depth frame, at most
 
 
 class Inputs:
@@ -31,6 +32,7 @@ class Inputs:
         self._finder = Finder(node, settings)
         self._intake = Intake(settings, REALSENSE)
         self._subscriptions: dict[str, tuple[Source, Subscription]] = {}
+        self._deadline = node.create_timer(1.0, self._expire, clock=Clock(clock_type=ClockType.STEADY_TIME))
         self.refresh()
 
     def topic(self, stream: str) -> str:
@@ -38,19 +40,18 @@ class Inputs:
 
     def refresh(self) -> None:
         """Looks at the graph, and changes the subscriptions that no longer fit it."""
-        is_streaming = time.monotonic() - self.last_depth < _LAST_FRAME_WAITS
-        if not is_streaming:
-            for job in self._intake.flush():
-                self._offer(job)
+        sources = self._finder.published()
+        if self._finder.tf_static in sources:  # the choice of depth topic depends on it
+            self._follow("transforms", sources[self._finder.tf_static])
         try:
-            camera, sources = self._finder.find(is_streaming)
+            is_streaming = time.monotonic() - self.last_depth < _STREAMING
+            camera = self._finder.find(sources, self._intake.calibration.transforms, is_streaming)
         except InputError as error:
             self.problem = str(error)
             return
         self.problem = ""
-        if camera.depth != self.topic("depth"):  # nothing of another camera may stay
-            self.close()
-            self._intake = Intake(self.settings, camera, pairer_for(self.settings))
+        if camera.depth != self.topic("depth"):
+            self._change_camera(camera)
         self._intake.calibration = replace(self._intake.calibration, camera=camera)
         self._intake.wants_colour = self.settings.method != "sbi"
         for topic, stream in reversed(camera.streams.items()):  # the calibration should come before the first frame
@@ -60,15 +61,38 @@ class Inputs:
                 self._follow(stream, sources[topic])
 
     def close(self) -> None:
+        self._finder.close()
+        self._node.destroy_timer(self._deadline)
         for stream in list(self._subscriptions):
             self._drop(stream)
+
+    def _change_camera(self, camera: Camera) -> None:
+        """Nothing of another camera may stay. The transforms are the robot's."""
+        for stream in self._subscriptions.keys() - {"transforms"}:
+            self._drop(stream)
+        transforms = self._intake.calibration.transforms
+        self._intake = Intake(self.settings, camera, pairer_for(self.settings))
+        self._intake.calibration = replace(self._intake.calibration, transforms=transforms)
+        self._status.camera_changed()
 
     def _receive(self, stream: str, message: Message) -> None:
         self._status.count(stream)
         if stream == "depth":
             self.last_depth = time.monotonic()
-        for job in self._intake.add(stream, message):
+        self._dispatch(self._intake.add(stream, message, time.monotonic_ns()))
+
+    def _expire(self) -> None:
+        self._dispatch(self._intake.expire(time.monotonic_ns()))
+
+    def _dispatch(self, jobs: list[Job]) -> None:
+        """Hands the jobs on, and sets the timer for the depth that still waits for colour."""
+        for job in jobs:
             self._offer(job)
+        if (deadline := self._intake.pairer.deadline) == math.inf:
+            self._deadline.cancel()
+        else:
+            self._deadline.timer_period_ns = max(int(deadline) - time.monotonic_ns(), 1)
+            self._deadline.reset()
 
     def _drop(self, stream: str) -> None:
         if stream in self._subscriptions:
@@ -78,11 +102,5 @@ class Inputs:
         if stream in self._subscriptions and self._subscriptions[stream][0] == source:
             return
         self._drop(stream)
-        history = 100 if source.kind == TRANSFORMS else 3  # each of a robot's nodes may latch some transforms
-        qos = QoSProfile(depth=history, reliability=source.reliability, durability=source.durability)
-        receive = partial(self._receive, stream)
-        self._subscriptions[stream] = (
-            source,
-            self._node.create_subscription(TYPES[source.kind], source.topic, receive, qos),
-        )
+        self._subscriptions[stream] = source, source.subscribe(self._node, partial(self._receive, stream))
         self._node.get_logger().info(f"Reading {stream} from {source.topic} ({source.reliability.name.lower()})")

@@ -8,10 +8,13 @@ from typing import Any
 from rcl_interfaces.msg import FloatingPointRange, IntegerRange, ParameterDescriptor
 from rclpy.node import Node
 
-from dcnlar_ros.settings import Settings
+from dcnlar_ros.settings import Settings, misspellings
 
 
 def declare_settings(node: Node) -> Settings:
+    # rclpy silently ignores what is given for a parameter that is not declared, and has no public list of those.
+    for warning in misspellings(node._parameter_overrides):
+        node.get_logger().warning(warning)
     # Anything is let in at first, because Settings explains a bad value better than rclpy does.
     lenient = {
         each.name: node.declare_parameter(each.name, each.default, ParameterDescriptor(dynamic_typing=True)).value

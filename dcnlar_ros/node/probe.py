@@ -1,4 +1,4 @@
-"""Plays frames to a node in a process of its own, and measures what comes back."""
+"""For the demo: plays frames to a node in a process of its own, and measures what comes back."""
 
 from __future__ import annotations
 
@@ -13,12 +13,11 @@ from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 
-from diagnostic_msgs.msg import DiagnosticArray
-from rclpy.qos import qos_profile_system_default
+from rclpy.qos import QoSProfile
 
 from dcnlar_ros.errors import InputError
 from dcnlar_ros.messages.topics import REALSENSE
-from dcnlar_ros.messages.types import IMAGE, POINT_CLOUD, Entry, Message, stamp_of
+from dcnlar_ros.messages.types import IMAGE, Entry, Message, stamp_of
 from dcnlar_ros.node.conversions import TYPES
 from dcnlar_ros.node.player import Player
 from dcnlar_ros.node.session import ros_session, spin_until
@@ -30,8 +29,6 @@ class Measurement:
     sent: dict[int, float] = field(default_factory=dict)  # when each depth stamp was published
     latencies: list[float] = field(default_factory=list)
     last: Message | None = None
-    first_frame: float = 0.0  # seconds from starting the node
-    diagnostics: list[dict[str, str]] = field(default_factory=list)
 
     def summary(self) -> str:
         times = list(self.sent.values())
@@ -49,57 +46,50 @@ def stay_on_this_machine() -> None:
     os.environ["ROS_AUTOMATIC_DISCOVERY_RANGE"] = "LOCALHOST"
 
 
-def measure(
-    topics: Mapping[str, str],
-    entries: Iterable[Entry],
-    *node_arguments: str,
-    depth: str = REALSENSE.depth,
-    clouds: bool = False,
-    stock_driver: bool = False,
-) -> Measurement:
-    """The topics move into a private namespace, out of any robot's way.
-
-    A `stock_driver` publishes as a RealSense does: with the DDS defaults, and without our profile.
-    """
+def measure(topics: Mapping[str, str], entries: Iterable[Entry], *node_arguments: str) -> Measurement:
     stay_on_this_machine()
-    namespace = f"/dcnlar_{os.getpid()}"
-    depth_topic = namespace + depth
-    result, finished = Measurement(), threading.Event()
+    with ros_session([]):
+        return Probe(topics).measure(entries, *node_arguments)
 
-    def sent(topic: str, message: Message) -> None:
-        if topic == depth_topic:
-            result.sent[stamp_of(message)] = time.monotonic()
 
-    def received(message: Message) -> None:
-        result.latencies.append(time.monotonic() - result.sent[stamp_of(message)])
-        result.first_frame, result.last = result.first_frame or time.monotonic() - started, message
+class Probe(Player):
+    """Its topics move into a private namespace, out of any robot's way."""
 
-    def diagnosed(message: Message) -> None:
-        ours = [each for each in message.status if each.hardware_id.startswith(namespace)]
-        result.diagnostics += [{pair.key: pair.value for pair in each.values} for each in ours]
+    def __init__(
+        self, topics: Mapping[str, str], depth: str = REALSENSE.depth, image_qos: QoSProfile | None = None
+    ) -> None:
+        namespace = f"/dcnlar_{os.getpid()}"
+        super().__init__("probe", {namespace + topic: kind for topic, kind in topics.items()}, namespace, image_qos)
+        self._depth_topic, self._measurement = namespace + depth, Measurement()
+        self.create_subscription(TYPES[IMAGE], f"{NODE_NAME}/depth", self._received, 10)
 
-    arguments = ["-r", f"__ns:={namespace}", "-p", f"depth_topic:={depth_topic}", *node_arguments]
-    started = time.monotonic()
-    with node_process(arguments) as process, ros_session([], large_frames=not stock_driver):
-        moved = {namespace + topic: kind for topic, kind in topics.items()}
-        player = Player("probe", moved, namespace, qos_profile_system_default if stock_driver else None)
-        player.create_subscription(DiagnosticArray, "/diagnostics", diagnosed, 10)
-        for name in ("points", "points_measured") if clouds else ():
-            player.create_subscription(TYPES[POINT_CLOUD], f"{NODE_NAME}/{name}", lambda _: None, 10)
-        player.create_subscription(TYPES[IMAGE], f"{NODE_NAME}/depth", received, 10)
-        listener = threading.Thread(target=spin_until, args=(player, finished.is_set))
-        listener.start()
-        try:
-            if any(process.poll() is None and player.wait_for_listener(1) for _ in range(120)):
-                player.play((entry._replace(topic=namespace + entry.topic) for entry in entries), sent=sent)
-                time.sleep(0.5)
-        finally:
-            finished.set()
-            listener.join()
-            player.destroy_node()
-    if not result.latencies:
-        raise InputError("The node sent nothing back. Read its messages above, and check that DDS may use loopback.")
-    return result
+    def measure(self, entries: Iterable[Entry], *node_arguments: str) -> Measurement:
+        namespace, finished = self.get_namespace(), threading.Event()
+        arguments = ["-r", f"__ns:={namespace}", "-p", f"depth_topic:={self._depth_topic}", *node_arguments]
+        listener = threading.Thread(target=spin_until, args=(self, finished.is_set))
+        with node_process(arguments) as process:
+            listener.start()
+            try:
+                if any(process.poll() is None and self.wait_for_listener(1) for _ in range(120)):
+                    self.play((entry._replace(topic=namespace + entry.topic) for entry in entries), sent=self._sent)
+                    time.sleep(0.5)
+            finally:
+                finished.set()
+                listener.join()
+                self.destroy_node()
+        if not self._measurement.latencies:
+            raise InputError(
+                "The node sent nothing back. Read its messages above, and check that DDS may use loopback."
+            )
+        return self._measurement
+
+    def _sent(self, topic: str, message: Message) -> None:
+        if topic == self._depth_topic:
+            self._measurement.sent[stamp_of(message)] = time.monotonic()
+
+    def _received(self, message: Message) -> None:
+        self._measurement.latencies.append(time.monotonic() - self._measurement.sent[stamp_of(message)])
+        self._measurement.last = message
 
 
 @contextmanager

@@ -1,13 +1,13 @@
-"""Runs the pipeline on the newest frame, and publishes meanwhile."""
+"""Runs the pipeline on the newest frame in one worker, while another publishes the frame before."""
 
 from __future__ import annotations
 
 import math
-import queue
 import time
 import traceback
 from collections.abc import Callable
-from typing import Any, NamedTuple
+from concurrent.futures import Future
+from functools import partial
 
 import numpy as np
 
@@ -16,106 +16,97 @@ from dcnlar_ros.messages.encodings import decode_depth
 from dcnlar_ros.messages.outputs import Output
 from dcnlar_ros.node.publishers import Publishers
 from dcnlar_ros.node.status import Status
+from dcnlar_ros.node.watchdog import Watchdog
 from dcnlar_ros.node.worker import Worker
 from dcnlar_ros.pipeline import Job, Pipeline, observe
 from dcnlar_ros.settings import Settings
 
-_COMPILE_TIME = 60.0  # seconds before a first frame of some size counts as hanging
-_STOP_TIME = 10.0
-
-
-class Timed(NamedTuple):
-    arrived: float  # monotonic
-    item: Any
+Task = Callable[[], None]
+_TIME_TO_PUBLISH = 0.5  # seconds
 
 
 class Processor:
-    def __init__(self, settings: Settings, outputs: Publishers, status: Status) -> None:
-        """Returns once the models are loaded and warm."""
-        self.pipeline = Pipeline(settings)
-        self._timeout, self._outputs, self._status = settings.inference_timeout, outputs, status
-        self._hangs_after = math.inf  # when the inference in hand is overdue
-        self._preparing_since = math.inf
-        self._last_published = -math.inf
+    def __init__(self, settings: Settings, publishers: Publishers, status: Status) -> None:
+        """Returns at once. `loading` is done when the networks are loaded and warm."""
+        self.loading: Future[Pipeline] = Future()
+        self.watchdog = Watchdog(settings.inference_timeout)
+        self._publishers, self._status = publishers, status
         self._prepared_for: object = None
-        self._bypass: Worker[Timed] = Worker("bypass", self._guarded(self._pass_through))
-        self._inference: Worker[Timed | Callable[[], None]] = Worker("inference", self._guarded(self._infer))
-        self._publishing: Worker[Timed] = Worker("publishing", self._guarded(self._publish))
-        self._workers = self._bypass, self._inference, self._publishing
-        self._warm_up()
+        self._last_published = -math.inf
+        self._inference: Worker[Task] = Worker("inference", self._guarded)
+        self._publishing: Worker[Task] = Worker("publishing", self._guarded)
+        self._inference.offer(partial(self._load, settings))  # in the thread that will use the device
+
+    @property
+    def pipeline(self) -> Pipeline:
+        return self.loading.result()
 
     @property
     def dropped(self) -> int:
-        return sum(worker.dropped for worker in self._workers)
-
-    @property
-    def is_compiling(self) -> bool:
-        return time.monotonic() - self._preparing_since > 0.5
+        return self._inference.dropped + self._publishing.dropped
 
     def offer(self, job: Job) -> None:
-        now = time.monotonic()
-        if self._outputs.wanted():
-            self._inference.offer(Timed(now, job))
-            if now > self._hangs_after:
-                self._bypass.offer(Timed(now, job))
+        if not self._publishers.wanted():
+            return
+        paired = time.monotonic()
+        self._inference.offer(partial(self._infer, job, paired))
+        if self.watchdog.is_overdue:
+            self._publishing.offer(partial(self._pass_through, job, paired))
 
     def stop(self) -> None:
-        for worker in self._workers:
-            worker.stop(min(time.monotonic() + _STOP_TIME, self._hangs_after))
+        """An inference or a compile cannot be interrupted. It runs on, and its output is dropped."""
+        self._inference.stop()
+        self._publishing.stop(_TIME_TO_PUBLISH)
 
-    def _warm_up(self) -> None:
-        """In the inference thread, which owns the device."""
-        done: queue.SimpleQueue[None] = queue.SimpleQueue()
-
-        def run() -> None:
-            try:
-                self.pipeline.completer.prepare((480, 640), np.dtype(np.uint16))  # the most common frame
-            finally:
-                done.put(None)
-
-        self._inference.offer(run)
-        done.get()
-
-    def _pass_through(self, job: Timed) -> None:
-        fault = f"Inference hangs: it has taken over {self._timeout:g} s. Restart the node, or raise inference_timeout."
-        self._publishing.offer(job._replace(item=Output.passed_through(observe(job.item), fault)))
-
-    def _infer(self, task: Timed | Callable[[], None]) -> None:
-        if callable(task):
-            return task()
+    def _load(self, settings: Settings) -> None:
         try:
-            self._preparing_since, self._hangs_after = time.monotonic(), time.monotonic() + _COMPILE_TIME
-            self._prepare(task.item)
-            self._preparing_since, self._hangs_after = math.inf, time.monotonic() + self._timeout
-            output = self.pipeline.step(task.item)
-        except Exception as error:  # for unusable depth, `observe` raises again
+            pipeline = Pipeline(settings)
+            self._guarded(partial(pipeline.completer.prepare, (480, 640), np.dtype(np.uint16)))  # the usual frame
+            self.loading.set_result(pipeline)
+        except Exception as error:
+            self.loading.set_exception(error)
+
+    def _infer(self, job: Job, paired: float) -> None:
+        output = None
+        try:
+            self._prepare(job)
+            output = self.pipeline.step(job)
+        except Exception as error:  # for unusable depth, `observe` raises it again
             fault = f"Inference failed ({error!r}). If that lasts, try device:=cpu or runtime:=torch."
-            output = Output.passed_through(observe(task.item), fault)
+            output = Output.passed_through(observe(job), fault)
         finally:
-            self._preparing_since = self._hangs_after = math.inf
-        self._publishing.offer(task._replace(item=output))
+            self.watchdog.stop(did_infer=bool(output and output.result.method))
+        self._publishing.offer(partial(self._publish, output, paired))
 
     def _prepare(self, job: Job) -> None:
+        """Starts the watchdog, and readies both methods for a new kind of frame."""
         completer, message = self.pipeline.completer, job.pair.depth
-        form = completer, *(getattr(message, name, None) for name in ("height", "width", "encoding", "format"))
-        if form != self._prepared_for:
-            depth = decode_depth(message)
-            completer.prepare(depth.shape, depth.dtype)
-            self._prepared_for = form
+        form = completer.method, *(getattr(message, name, None) for name in ("height", "width", "encoding", "format"))
+        if form == self._prepared_for:
+            return self.watchdog.start(job.pair.colour is None)
+        depth = decode_depth(message)
+        self.watchdog.forget()
+        self.watchdog.start(job.pair.colour is None)
+        completer.prepare(depth.shape, depth.dtype)
+        self._prepared_for = form
 
-    def _publish(self, output: Timed) -> None:
-        if output.arrived > self._last_published:  # or else it is from before a hang
-            self._last_published = output.arrived
-            lacking = self._outputs.publish(output.item)
-            self._status.published(output.item, time.monotonic() - output.arrived, lacking)
+    def _pass_through(self, job: Job, paired: float) -> None:
+        fault = (
+            f"Inference hangs: it has taken over {self.watchdog.allowed:.1f} s. "
+            "Restart the node, or raise inference_timeout."
+        )
+        self._publish(Output.passed_through(observe(job), fault), paired)
 
-    def _guarded(self, work: Callable[[Any], None]) -> Callable[[Any], None]:
-        def guarded(item: Any) -> None:
-            try:
-                work(item)
-            except InputError as error:
-                self._status.failed(f"Skipped a frame. {error}")
-            except Exception:  # no frame may stop the node
-                self._status.failed(f"Skipped a frame. Please report this fault:\n{traceback.format_exc()}")
+    def _publish(self, output: Output, paired: float) -> None:
+        if paired > self._last_published:  # or else it is from before a hang
+            self._last_published = paired
+            omissions = self._publishers.publish(output)
+            self._status.published(output, time.monotonic() - paired, omissions)
 
-        return guarded
+    def _guarded(self, task: Task) -> None:
+        try:
+            task()
+        except InputError as error:
+            self._status.failed(f"Skipped a frame. {error}")
+        except Exception:  # no frame may stop the node
+            self._status.failed(f"Skipped a frame. Please report this fault:\n{traceback.format_exc()}")

@@ -20,12 +20,12 @@ class Publishers:
     def wanted(self) -> list[str]:
         return [name for name, publisher in self._publishers.items() if publisher.get_subscription_count()]
 
-    def publish(self, output: Output) -> str:
+    def publish(self, output: Output) -> list[str]:
         """Returns why some were left out, if any were."""
-        lacking = ""
+        omissions = []
         for name in self.wanted():
             try:
                 self._publishers[name].publish(to_ros(output.message(name, self._cloud_cell), OUTPUTS[name]))
             except InputError as error:
-                lacking = f"Publishing no points. {error}"
-        return lacking
+                omissions.append(f"Publishing no points. {error}")
+        return omissions

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -13,7 +14,8 @@ try:
     import rclpy
 except ModuleNotFoundError as error:
     raise InputError(
-        "This needs ROS 2, and rclpy is missing. Source a ROS install, or run `pip install '.[ros]'` in a checkout."
+        f"This needs ROS 2, and {sys.executable} cannot import rclpy. Source a ROS install that was built for this "
+        f"Python, or run `{sys.executable} -m pip install '.[ros]'` in a checkout."
     ) from error
 from rclpy.executors import SingleThreadedExecutor
 from rclpy.impl.implementation_singleton import rclpy_implementation
@@ -24,9 +26,8 @@ RCLError = rclpy_implementation.RCLError
 
 
 @contextmanager
-def ros_session(arguments: list[str], large_frames: bool = True) -> Iterator[None]:
-    if large_frames:
-        _make_room_for_frames()
+def ros_session(arguments: list[str]) -> Iterator[None]:
+    use_large_frame_profile()
     try:
         rclpy.init(args=arguments, signal_handler_options=SignalHandlerOptions.NO)
     except RuntimeError as error:
@@ -37,7 +38,7 @@ def ros_session(arguments: list[str], large_frames: bool = True) -> Iterator[Non
         rclpy.try_shutdown()
 
 
-def _make_room_for_frames() -> None:
+def use_large_frame_profile() -> None:
     """Applies our Fast DDS profile to this process, unless the user has one."""
     old_name, new_name = "FASTRTPS_DEFAULT_PROFILES_FILE", "FASTDDS_DEFAULT_PROFILES_FILE"
     if not {old_name, new_name, "FASTDDS_BUILTIN_TRANSPORTS"} & os.environ.keys():

@@ -5,19 +5,21 @@ from __future__ import annotations
 import math
 
 from dcnlar_ros.errors import InputError
-from dcnlar_ros.messages.pairing import PATIENCE, Pair, Pairer, Pairing
-from dcnlar_ros.messages.types import Message, stamp_of
+from dcnlar_ros.messages.pairing import Pair, Pairer, Pairing
+from dcnlar_ros.messages.types import SECOND, Message, stamp_of
 from dcnlar_ros.settings import Settings
 
-_QUEUE_SIZE = 10
+_QUEUE_SIZE = 20  # over half a second at 30 Hz
 
 
 def pairer_for(settings: Settings) -> Pairing:
-    return Pairer(settings.max_stamp_gap) if settings.sync_policy == "nearest" else Synchroniser(settings)
+    if settings.sync_policy == "nearest":
+        return Pairer(settings.max_stamp_gap, settings.max_color_wait)
+    return Synchroniser(settings)
 
 
 class Synchroniser:
-    """Depth that it leaves unpaired goes on alone, so that the output never waits for colour."""
+    """Depth that it leaves unpaired for max_color_wait goes on alone."""
 
     def __init__(self, settings: Settings) -> None:
         try:
@@ -27,28 +29,37 @@ class Synchroniser:
                 f"sync_policy {settings.sync_policy} needs ROS's message_filters. Install it, or choose nearest."
             ) from error
         self._filters, self._settings = message_filters, settings
-        self._waiting: list[Message] = []
+        self._waiting: list[Pair] = []  # each as it would go on alone
         self._ready: list[Pair] = []
         self._last_depth = -math.inf
         self._start()
 
-    def add_colour(self, colour: Message) -> list[Pair]:
-        self._colour.signalMessage(colour)
-        return self._take()
+    @property
+    def deadline(self) -> float:
+        return self._waiting[0].time + self._settings.max_color_wait * SECOND if self._waiting else math.inf
 
-    def add_depth(self, depth: Message) -> list[Pair]:
+    def add_depth(self, depth: Message, now: int) -> list[Pair]:
         if stamp_of(depth) < self._last_depth:  # its queues would stay full of a looping bag's last pass
-            self._release(len(self._waiting))
+            self._ready = self.expire(math.inf)
             self._start()
         self._last_depth = stamp_of(depth)
-        self._waiting.append(depth)
+        why = f"sync_policy {self._settings.sync_policy} found no colour in time. Choose nearest, which says why."
+        self._waiting.append(Pair(depth, None, why, now))
         self._depth.signalMessage(depth)
-        self._release(len(self._waiting) - PATIENCE)
-        return self._take()
+        return self.expire(now)
 
-    def flush(self) -> list[Pair]:
-        self._release(len(self._waiting))
-        return self._take()
+    def add_colour(self, colour: Message, now: int) -> list[Pair]:
+        self._colour.signalMessage(colour)
+        return self.expire(now)
+
+    def add_colour_info(self, info: Message, now: int) -> None:
+        """It plays no part here."""
+
+    def expire(self, now: float) -> list[Pair]:
+        ready, self._ready = self._ready, []
+        while self._waiting and now >= self.deadline:
+            ready.append(self._waiting.pop(0))
+        return ready
 
     def _start(self) -> None:
         self._depth, self._colour = streams = [self._filters.SimpleFilter() for _ in range(2)]
@@ -60,15 +71,7 @@ class Synchroniser:
 
     def _paired(self, depth: Message, colour: Message) -> None:
         for place, waiting in enumerate(self._waiting):
-            if waiting is depth:
-                self._release(place)
-                self._ready.append(Pair(self._waiting.pop(0), colour))
+            if waiting.depth is depth:
+                self._ready += [*self._waiting[:place], waiting._replace(colour=colour, why_alone="")]
+                del self._waiting[: place + 1]
                 return
-
-    def _release(self, count: int) -> None:
-        why = f"sync_policy {self._settings.sync_policy} found no colour for it. Check the stamps, or choose nearest."
-        self._ready += [Pair(self._waiting.pop(0), None, why) for _ in range(count)]
-
-    def _take(self) -> list[Pair]:
-        ready, self._ready = self._ready, []
-        return ready

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import threading
-import time
 from collections.abc import Callable
 from typing import Generic, TypeVar
 
@@ -28,12 +27,12 @@ class Worker(Generic[Item]):
             self._waiting = [item]
             self._changed.notify()
 
-    def stop(self, deadline: float) -> None:
-        """Lets the item in hand finish, until the monotonic time `deadline`."""
+    def stop(self, wait: float = 0.0) -> None:
+        """Waits at most this many seconds for the item in hand."""
         with self._changed:
             self._stopping = True
             self._changed.notify()
-        self._thread.join(max(deadline - time.monotonic(), 0))
+        self._thread.join(wait)
 
     def _run(self) -> None:
         while True:
