@@ -16,7 +16,7 @@ from dcnlar_ros.models.frame import FrameModel
 from dcnlar_ros.models.network import Network
 from dcnlar_ros.models.weights import load_weights
 from dcnlar_ros.observation import Observation
-from dcnlar_ros.result import TRUST_THRESHOLD, Result
+from dcnlar_ros.result import TRUST_THRESHOLD, Cells, Result
 from dcnlar_ros.runtime.device import choose_device, has_bfloat16
 from dcnlar_ros.runtime.program import Arrays, signature_of
 from dcnlar_ros.runtime.runner import RUNTIMES, Runner
@@ -111,10 +111,9 @@ class Completer:
         if not _has_enough_readings(depth):
             return Result.unfilled(depth, observation.unit)
         outputs = self._runners[method](inputs)
-        dense, stride = _from_runtime(outputs["dense"], depth), model.stride(depth.shape)
-        return Result(
-            dense, is_hole(depth), method, observation.unit, self.trust_threshold, outputs["confidence"], stride
-        )
+        cells = Cells(outputs["confidence"], outputs["outlier"], model.outlier_threshold, model.stride(depth.shape))
+        dense = _from_runtime(outputs["dense"], depth)
+        return Result(dense, is_hole(depth), method, observation.unit, self.trust_threshold, cells)
 
 
 def _has_enough_readings(depth: np.ndarray) -> bool:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 from functools import cached_property
+from typing import NamedTuple
 
 import cv2
 import numpy as np
@@ -13,6 +14,19 @@ from dcnlar_ros.depth import is_hole, without
 TRUST_THRESHOLD = 0.9
 
 
+class Cells(NamedTuple):
+    """What the network says of each cell of the working grid."""
+
+    confidence: np.ndarray  # the probability that the estimate is right
+    outlier: np.ndarray  # the probability that the reading is wrong
+    outlier_threshold: float
+    stride: int
+
+    def at_pixels(self, cells: np.ndarray, shape: tuple[int, ...]) -> np.ndarray:
+        pixels = cv2.resize(cells, None, fx=self.stride, fy=self.stride, interpolation=cv2.INTER_NEAREST_EXACT)
+        return pixels[: shape[0], : shape[1]]
+
+
 @dataclass(frozen=True, eq=False)
 class Result:
     depth: np.ndarray  # dense, with the shape, type and unit of the input
@@ -20,8 +34,7 @@ class Result:
     method: str | None  # None if the frame passed through unfilled
     depth_scale: float  # metres per unit of `depth`
     trust_threshold: float
-    _cell_confidence: np.ndarray | None = None  # for each cell of the working grid
-    _stride: int = 1
+    cells: Cells | None = None
 
     @classmethod
     def unfilled(cls, depth: np.ndarray, unit: float) -> Result:
@@ -31,18 +44,14 @@ class Result:
     @cached_property
     def confidence(self) -> np.ndarray:
         """float32: the probability of being within 5% of the truth; 1 at readings."""
-        if self._cell_confidence is None:
+        if self.cells is None:
             return (~is_hole(self.depth)).astype(np.float32)
-        return np.maximum(self._at_pixels(self._cell_confidence), ~self.filled, dtype=np.float32)
+        return np.maximum(self.cells.at_pixels(self.cells.confidence, self.depth.shape), ~self.filled, dtype=np.float32)
 
     @cached_property
     def trusted(self) -> np.ndarray:
         """As `depth`, but with "no reading" in place of unsure estimates."""
-        if self._cell_confidence is None:
+        if self.cells is None:
             return self.depth.copy()
-        unsure = self._at_pixels((self._cell_confidence < self.trust_threshold).view(np.uint8))
+        unsure = self.cells.at_pixels((self.cells.confidence < self.trust_threshold).view(np.uint8), self.depth.shape)
         return without(self.depth, self.filled & unsure.view(bool))
-
-    def _at_pixels(self, cells: np.ndarray) -> np.ndarray:
-        pixels = cv2.resize(cells, None, fx=self._stride, fy=self._stride, interpolation=cv2.INTER_NEAREST_EXACT)
-        return pixels[: self.depth.shape[0], : self.depth.shape[1]]

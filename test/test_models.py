@@ -8,7 +8,8 @@ from hypothesis import strategies as st
 
 from dcnlar_ros import Completer
 from dcnlar_ros.models import grid
-from dcnlar_ros.models.postprocess import snap_flying_pixels
+from dcnlar_ros.models.guard import Support
+from dcnlar_ros.models.postprocess import postprocess
 from dcnlar_ros.models.preprocess import preprocess
 from dcnlar_ros.models.sbi import split_bregman
 
@@ -31,7 +32,7 @@ def test_expanding_keeps_slopes_and_edges(stride):
     edge = torch.where(torch.arange(8 * stride) < 4 * stride, 1.0, 3.0).expand(8 * stride, -1)
     for image in (ramp, edge):
         cells = torch.nn.functional.avg_pool2d(image[None, None], stride)
-        back = grid.expand_depth(cells, grid.FiniteDifferences.of(cells), stride, *image.shape)[0, 0]
+        back = grid.expand_depth(cells, stride, *image.shape)[0, 0]
         torch.testing.assert_close(back[stride:-stride, stride:-stride], image[stride:-stride, stride:-stride])
 
 
@@ -55,7 +56,8 @@ def test_the_extremes_offer_a_thin_things_depth_across_a_gap():
 
 def test_a_flying_pixel_joins_a_surface_and_slopes_and_poles_stay():
     row = torch.tensor([[[[1.0, 1, 1.4, 2.2, 3, 3, 3.2, 3.4, 3.6, 0.5, 3.6]]]])
-    result = snap_flying_pixels(row, grid.FiniteDifferences.of(row), torch.tensor(True)).flatten().tolist()
+    everywhere = torch.tensor(True)
+    result = postprocess(row, row, Support(everywhere, everywhere))[0].flatten().tolist()
     assert result == pytest.approx([1, 1, 1, 3, 3, 3, 3.2, 3.4, 3.6, 0.5, 3.6])
 
 
@@ -93,4 +95,4 @@ def test_the_sbi_paper_preset_keeps_more_than_8_bits():
 
 def test_a_cell_takes_the_mean_colour_and_the_last_pixels_fill_up_the_last_cell():
     rgb = torch.arange(3 * 3 * 3, dtype=torch.uint8).reshape(3, 3, 3)
-    assert grid.reduce_colour(rgb, 2)[0, 1].tolist() == [[7, 11.5], [20.5, 25]]
+    assert grid.cell_means(rgb, 2)[0, 1].tolist() == [[7, 11.5], [20.5, 25]]

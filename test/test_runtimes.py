@@ -34,6 +34,7 @@ def assert_agree(result, expected, depth, within):
     assert result.depth[depth != 0].tobytes() == depth[depth != 0].tobytes()
     assert np.percentile(np.abs(result.depth[depth == 0] / expected.depth[depth == 0] - 1), 98) < 2.5 * within
     assert np.abs(result.confidence - expected.confidence)[depth == 0].mean() < 10 * within
+    assert np.mean((result.trusted > 0) != (expected.trusted > 0)) < 10 * within
 
 
 @pytest.mark.parametrize("size", [(480, 640), (541, 961)])

@@ -24,13 +24,13 @@ import h5py
 from scipy.io import savemat
 from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
 
+from training.calibration import fit_platt
 from training.checkpoint import load_checkpoint, save_checkpoint
 from training.examples import Examples
 from training.optimiser import PaperAdam
 from training.recipe import RECIPES, load_recipe
 from training.run import Run
 from training.train import read_corpus
-from training.validation import fit_platt
 
 ROOT = Path(__file__).parents[1]
 VIEWS = [render(random_scene(np.random.default_rng(seed), 240, 320)) for seed in range(4)]

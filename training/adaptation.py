@@ -17,8 +17,9 @@ from dcnlar_ros.models.network import Network
 from dcnlar_ros.pipeline import observe
 from dcnlar_ros.recordings.opening import open_recording
 from dcnlar_ros.settings import Settings
+from training.calibration import completer_of
 from training.data import Corpus, Frame
-from training.validation import completer_of, hidden_trials
+from training.validation import hidden_trials
 
 MOST_FRAMES = 600
 # Neighbouring frames are nearly the same, so whole tenths of the recording are held back.

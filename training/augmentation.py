@@ -40,7 +40,8 @@ def window(rng: Generator, shape: tuple[int, ...], size: tuple[int, ...]) -> tup
 def recolour(rng: Generator, rgb: np.ndarray) -> np.ndarray:
     levels = (np.arange(256) / 255)[:, None, None] ** np.exp(rng.normal(0, 0.2))
     gains = np.exp(rng.normal(0, 0.2) + rng.normal(0, 0.07, 3))
-    rgb = cv2.LUT(rgb, (255 * levels * gains).clip(0, 255).astype(np.uint8))
+    exposure = rng.choice([1, rng.uniform(0.03, 0.3), rng.uniform(1.5, 6)], p=[0.9, 0.06, 0.04])
+    rgb = cv2.LUT(rgb, (255 * levels * gains * exposure).clip(0, 255).astype(np.uint8))
     if rng.random() < 0.15:
         rgb = cv2.GaussianBlur(rgb, (5, 5), rng.uniform(0.4, 1.2))
     if rng.random() < 0.4:

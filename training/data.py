@@ -14,6 +14,8 @@ from dcnlar_ros.messages.compressed import read_colour, read_depth
 
 # Scenes of sensors/ that validate. Neither they nor SUN's, which are scored, lend training a mask.
 VALIDATION_SCENES = ("lingbot", "sr300")
+# Of stereo_2006/. Scenes whose names differ only by a number show the same things.
+VALIDATION_STEREO = ("Aloe", "Bowling", "Lampshade", "Midd")
 # Parts of a 320x240 NYU frame. Outside the second, its dense depth is itself a smooth fill.
 WITHOUT_WHITE_BORDER = np.s_[6:-6, 8:-8]
 MEASURED_PART = np.s_[23:-7, 21:-20]
@@ -28,6 +30,12 @@ class Frame(NamedTuple):
         return Frame._make(None if image is None else image[window] for image in self)
 
 
+class StereoFrame(NamedTuple):
+    rgb: np.ndarray
+    matched: np.ndarray  # uint16 millimetres
+    truth: np.ndarray  # the same; 0 where it is unknown
+
+
 class Corpus(NamedTuple):
     """Dense frames are 320x240 and have depth everywhere. Raw frames are as a camera gave them."""
 
@@ -37,17 +45,23 @@ class Corpus(NamedTuple):
     raw_validation: Sequence[Frame] = ()
     raw_test: Sequence[Frame] = ()
     masks: Sequence[Sequence[np.ndarray]] = ()
+    stereo: Sequence[StereoFrame] = ()
+    stereo_validation: Sequence[StereoFrame] = ()
 
 
 def read_our_layout(data: Path) -> Corpus:
     names = {path.stem for path in (data / "sensors" / "depth").glob("*.png")}
     teaching = tuple(name for name in names if not name.startswith(VALIDATION_SCENES))
+    scenes = {path.stem for path in (data / "stereo_2006" / "depth").glob("*.png")}
+    held_back = {name for name in scenes if name.startswith(VALIDATION_STEREO)}
     return Corpus(
         dense=read_frames(data / "nyu" / "train", "truth"),
         dense_validation=read_frames(data / "nyu" / "val", "truth"),
         raw=read_frames(data / "sensors", "depth", teaching) if teaching else (),
         raw_validation=read_frames(data / "sensors", "depth", VALIDATION_SCENES),
         masks=_read_masks(data),
+        stereo=_read_stereo(data / "stereo_2006", scenes - held_back),
+        stereo_validation=_read_stereo(data / "stereo_2006", held_back),
     )
 
 
@@ -62,6 +76,13 @@ def read_frames(folder: Path, depth_folder: str, prefixes: tuple[str, ...] = (""
         )
         for path in paths
     ]
+
+
+def _read_stereo(folder: Path, names: set[str]) -> list[StereoFrame]:
+    if not names:
+        return []
+    matched, truth = (read_frames(folder, each, tuple(f"{name}." for name in names)) for each in ("depth", "truth"))
+    return [StereoFrame(frame.rgb, frame.depth, exact.depth) for frame, exact in zip(matched, truth)]
 
 
 def _read_masks(data: Path) -> list[list[np.ndarray]]:

@@ -12,28 +12,46 @@ from numpy.random import Generator
 from torch import Tensor
 
 from dcnlar_ros.errors import InputError
+from dcnlar_ros.evaluation.metrics import is_right
 from dcnlar_ros.models.grid import grid_stride, reduce_depth
-from dcnlar_ros.synthetic.faults import ragged_edges, sense, shadows, stray_readings, with_cables, with_patches
+from dcnlar_ros.synthetic.faults import (
+    false_matches,
+    flying_pixels,
+    jumps,
+    ragged_edges,
+    sense,
+    shadows,
+    with_cables,
+    with_patches,
+)
+from dcnlar_ros.synthetic.occluders import objects_in_front, widened, with_occluder
+from dcnlar_ros.synthetic.render import View
 from dcnlar_ros.synthetic.textures import pick, smooth_noise
 from training.augmentation import colour_coverage, recolour, shifted, warped, window
 from training.data import MEASURED_PART, WITHOUT_WHITE_BORDER, Corpus, Frame
+from training.grid_scene import GridScene, grid_scene
 from training.parallel import RANK, WORLD
 from training.recipe import Recipe, choose
-from training.scenes import GridScene
 
 Size = tuple[int, int]
 # Each kind of example, which is a method of `Examples`, and the part of the corpus that it needs.
-KINDS = dict.fromkeys(["paper", "sparse", "real", "strokes", "exact"], "dense") | {"raw": "raw"}
+KINDS = dict.fromkeys(["paper", "sparse", "real", "strokes", "exact", "erased"], "dense")
+KINDS |= {"raw": "raw", "real_stereo": "stereo"}
 KINDS |= dict.fromkeys(["generated", "stereo", "hidden"], "")
+_UNKNOWABLE = 0.1  # the weight of depth that nothing in the example gives away
+_UNLABELLED = 0.3  # the weight of a real camera's readings, taken as right, in the judgement
 
 
 class Example(NamedTuple):
     depth: np.ndarray
     rgb: np.ndarray
     truth: np.ndarray
-    weight: np.ndarray  # how much each cell counts in the loss
+    weight: np.ndarray  # how much each cell counts in the loss of the depth
     squared: bool = False  # whether its task is scored by squared error
     has_colour: np.ndarray | None = None
+    confidence_weight: np.ndarray | None = None  # None: as `weight`
+    outliers: np.ndarray | None = None  # the share of each cell's readings that are wrong. None: all are right
+    outlier_weight: np.ndarray | float = 1.0
 
 
 class Batch(NamedTuple):
@@ -42,6 +60,9 @@ class Batch(NamedTuple):
     has_colour: Tensor
     truth: Tensor
     weight: Tensor
+    confidence_weight: Tensor
+    outliers: Tensor
+    outlier_weight: Tensor
     squared: Tensor
 
 
@@ -53,14 +74,22 @@ class Examples(torch.utils.data.Dataset):
     def __init__(self, recipe: Recipe, corpus: Corpus, seed: int) -> None:
         self.corpus, self.seed, self._batches = corpus, seed, recipe.batches
         needs = {kind: choose("kind of example", kind, KINDS) for kind in recipe.mix}
-        # Raw frames are a welcome extra, but no kind can stand in for dense ones.
-        self._mix = {kind: share for kind, share in recipe.mix.items() if needs[kind] != "raw" or corpus.raw}
+        # Raw and stereo frames are a welcome extra, but no kind can stand in for dense ones.
+        lacking = {part for part in ("raw", "stereo") if not getattr(corpus, part)}
+        self._mix = {kind: share for kind, share in recipe.mix.items() if needs[kind] not in lacking}
         if not self._mix or ("dense" in needs.values() and not corpus.dense):
             raise InputError("The recipe needs true depth, and the data has none. For a recording, use --recipe adapt.")
         if not recipe.scenes and set(self._mix) - {"paper", "raw"}:
             raise InputError("The recipe's mix needs generated scenes. Give their number as `scenes`.")
         if any(count < WORLD for count, _, _ in recipe.batches):
             raise InputError(f"A batch is too small for {WORLD} processes. Give the recipe larger `batches`.")
+        self._real_stereo = [
+            grid_scene(
+                View(rgb, truth / np.float32(1000), np.zeros(truth.shape, np.int16)), matched / np.float32(1000), stride
+            )
+            for rgb, matched, truth in corpus.stereo
+            for stride in (1, 2)
+        ]
 
     def __getitem__(self, step: int) -> Batch:
         count, height, width = self._batches[step % len(self._batches)]
@@ -71,16 +100,21 @@ class Examples(torch.utils.data.Dataset):
     def _row(self, rng: Generator, size: Size) -> list[np.ndarray]:
         shares = np.array(list(self._mix.values()), float)
         kind = rng.choice(list(self._mix), p=shares / shares.sum())
-        depth, rgb, truth, weight, squared, has_colour = getattr(self, kind)(rng, size)
+        example: Example = getattr(self, kind)(rng, size)
+        depth, rgb, truth, weight, squared, has_colour = example[:6]
+        confidence_weight = weight if example.confidence_weight is None else example.confidence_weight
+        outliers = np.zeros(size, np.float32) if example.outliers is None else example.outliers
+        outlier_weight = (depth > 0) * np.float32(example.outlier_weight)
         if np.count_nonzero(depth) < 10:
-            depth, weight = truth, np.zeros_like(weight)
+            depth, weight, confidence_weight = truth, np.zeros_like(weight), np.zeros_like(weight)
         coverage = np.ones(size, np.uint8)
         if kind != "paper":
             power = np.float32(np.exp(rng.normal(0, 0.12 if squared else 0.3)))  # a deeper or flatter scene
             depth, truth = depth**power, truth**power
             coverage = colour_coverage(rng, size) * (1 if has_colour is None else has_colour)
-        images = [depth, recolour(rng, rgb), coverage.astype(np.uint8), truth, weight]
-        if rng.random() < (0.3 if kind == "stereo" else 0.5):  # stereo shadows mostly fall on the left
+        images = [depth, recolour(rng, rgb), coverage.astype(np.uint8), truth]
+        images += [each.astype(np.float32) for each in (weight, confidence_weight, outliers, outlier_weight)]
+        if rng.random() < (0.3 if "stereo" in kind else 0.5):  # stereo shadows mostly fall on the left
             images = [cv2.flip(image, 1) for image in images]
         return [*map(np.atleast_3d, images), np.full((1, 1, 1), squared)]
 
@@ -106,12 +140,23 @@ class Examples(torch.utils.data.Dataset):
     def real(self, rng: Generator, size: Size) -> Example:
         """NYU's edges are soft, so half of its frames get generated furniture with sharp ones."""
         rgb, truth = self._real(rng, size)
+        is_sharp = cv2.dilate(jumps(truth), np.ones((3, 3), np.uint8)) < 0.05  # its ramps are much like flying pixels
         if rng.random() < 0.5:
             front_rgb, front, solid = self._generated(rng, size)
             front *= rng.uniform(0.5, 1.1) * truth.mean() / front.mean()
             pasted = (solid > 1) & (front < truth)  # all but the room and its floor
             rgb, truth = cv2.copyTo(front_rgb, pasted.view(np.uint8), rgb), np.where(pasted, front, truth)
-        return self._faulty(rng, rgb, truth, None)
+        example = self._faulty(rng, rgb, truth, None)
+        return example._replace(outlier_weight=np.maximum(is_sharp, np.asarray(example.outliers)))
+
+    def erased(self, rng: Generator, size: Size) -> Example:
+        """Whole objects lose their readings, as black and shiny ones do."""
+        rgb, truth = self._real(rng, size) if rng.random() < 0.8 else self._generated(rng, size)[:2]
+        depth = sense(rng, truth, rgb) if rng.random() < 0.5 else truth
+        objects = objects_in_front(rng, truth)
+        depth = depth * ~widened(rng, objects, 4)
+        weight = np.maximum(objects, np.float32(0.3) * (depth == 0))
+        return Example(depth, rgb, truth, weight, outlier_weight=0.0)
 
     def generated(self, rng: Generator, size: Size) -> Example:
         return self._faulty(rng, *self._generated(rng, size))
@@ -139,26 +184,47 @@ class Examples(torch.utils.data.Dataset):
         return Example(truth, rgb, truth, np.ones_like(truth))
 
     def stereo(self, rng: Generator, size: Size) -> Example:
-        scene = pick(rng, self.scenes)
-        part = window(rng, scene.truth.shape, size)
-        depth, truth, holes = (image[part].astype(np.float32) for image in (scene.matched, scene.truth, scene.holes))
-        return Example(depth, scene.rgb[part], truth, holes)
+        return self._matched(rng, pick(rng, self.scenes), size)
+
+    def real_stereo(self, rng: Generator, size: Size) -> Example:
+        fitting = [each for each in self._real_stereo if min(np.subtract(each.truth.shape, size)) >= 0]
+        return self._matched(rng, pick(rng, fitting or self.scenes), size)
 
     def hidden(self, rng: Generator, size: Size) -> Example:
         """The stereo camera's readings stand as the truth, flaws and all, and some are hidden."""
-        readings, rgb, *_ = self.stereo(rng, size)
-        return self._hide(rng, Frame(rgb, readings))
+        example = self.stereo(rng, size)
+        return self._hide(rng, Frame(example.rgb, example.depth))._replace(outliers=example.outliers)
 
     def raw(self, rng: Generator, size: Size) -> Example:
-        """The same with a real camera's frame, at about the scale of the working grid."""
+        """The same with a real camera's frame, at about the scale of the working grid. Objects too are hidden."""
         frame = pick(rng, self.corpus.raw)
-        return self._hide(rng, warped(rng, frame, size, 1 / grid_stride(*frame.depth.shape)))
+        frame = warped(rng, frame, size, 1 / grid_stride(*frame.depth.shape))
+        example = self._hide(rng, frame, erases=bool(frame.depth.any()) and rng.random() < 0.35)
+        depth = (
+            false_matches(rng, example.depth, example.truth) * (frame.depth > 0)
+            if rng.random() < 0.3
+            else example.depth
+        )
+        outliers = (depth > 0) & ~is_right(depth, example.truth)
+        return example._replace(depth=depth, outliers=outliers, outlier_weight=np.maximum(outliers, _UNLABELLED))
 
-    def _hide(self, rng: Generator, frame: Frame) -> Example:
+    def _matched(self, rng: Generator, scene: GridScene, size: Size) -> Example:
+        part = window(rng, scene.truth.shape, size)
+        depth, truth, holes, outliers = (
+            image[part].astype(np.float32) for image in (scene.matched, scene.truth, scene.holes, scene.outliers)
+        )
+        is_known = truth > 0
+        weight = np.maximum(holes, 0.5 * outliers) * is_known
+        return Example(depth, scene.rgb[part], truth.clip(min=1), weight, outliers=outliers, outlier_weight=is_known)
+
+    def _hide(self, rng: Generator, frame: Frame, erases: bool = False) -> Example:
         readings = frame.depth.astype(np.float32)
-        hidden = smooth_noise(rng, readings.shape, rng.uniform(5, 25)) > rng.uniform(0.6, 1.5)
-        if rng.random() < 0.6:
-            hidden |= self._mask(rng, readings.shape) if self.corpus.masks else readings[:, ::-1] == 0
+        if erases:
+            hidden = widened(rng, objects_in_front(rng, readings), 4)
+        else:
+            hidden = smooth_noise(rng, readings.shape, rng.uniform(5, 25)) > rng.uniform(0.6, 1.5)
+            if rng.random() < 0.6:
+                hidden |= self._mask(rng, readings.shape) if self.corpus.masks else readings[:, ::-1] == 0
         scored = cv2.blur(hidden.astype(np.float32), (3, 3)) * (readings > 0)
         return Example(readings * ~hidden, frame.rgb, readings.clip(min=1), scored, has_colour=frame.has_colour)
 
@@ -187,11 +253,20 @@ class Examples(torch.utils.data.Dataset):
             depth[self._mask(rng, truth.shape)] = 0
         if rng.random() < 0.15:
             depth, rgb = with_patches(rng, depth, rgb)
+        if rng.random() < 0.25:
+            depth = flying_pixels(rng, depth, truth)
+        unknowable = np.zeros(truth.shape, bool)
+        for _ in range(rng.choice([0, 1, 2], p=[0.7, 0.2, 0.1])):
+            rgb, truth, where = with_occluder(rng, rgb, truth)
+            if rng.random() < 0.25:  # or a small thing that is measured would pass for a speck
+                depth, unknowable = np.where(where, truth, depth), unknowable & ~where
+            else:
+                depth, unknowable = depth * ~widened(rng, where, 2), unknowable | where
         behind = truth
         if rng.random() < 0.3:
             depth, rgb, truth = with_cables(rng, depth, rgb, truth)
-        if rng.random() < 0.15:
-            depth = stray_readings(rng, depth, truth)
+        if rng.random() < 0.35:
+            depth = false_matches(rng, depth, truth)
         has_colour = None
         if rng.random() < 0.12:  # a colour camera beside the depth camera cannot see behind near things
             has_colour = ~shadows(rng.uniform(1, 8) * float(truth.mean()) / truth[:, ::-1])[:, ::-1]
@@ -201,4 +276,7 @@ class Examples(torch.utils.data.Dataset):
         holes = (depth == 0).astype(np.float32)
         weight = np.maximum(holes, 0.5 * cv2.blur(holes, (3, 3)) + 0.005)
         weight[truth != behind] *= 3  # a cable has few pixels, and matters
-        return Example(depth, rgb, truth, weight, has_colour=has_colour)
+        outliers = (depth > 0) & ~is_right(depth, truth) & ~is_right(depth, behind)
+        weight[outliers] = 1
+        depth_weight = np.where(unknowable, _UNKNOWABLE * weight, weight)
+        return Example(depth, rgb, truth, depth_weight, False, has_colour, weight, outliers)

@@ -9,12 +9,22 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-from dcnlar_ros.models.network import TOLERANCE, Network
+from dcnlar_ros.models.network import TOLERANCE, Network, Prediction
 from dcnlar_ros.models.preprocess import normalise_colour, preprocess
 from dcnlar_ros.models.sbi_paper import MAX_SIGMA, span_of
 from training.examples import Batch
 
-CONFIDENCE_WEIGHT = 0.06
+CONFIDENCE_WEIGHT = 0.08
+OUTLIER_WEIGHT = 0.3
+STAGE_WEIGHT = 0.15  # of all the stages together, beside 1 for the final estimate
+_CONCAVE_WEIGHT = 0.06
+_SQUARED_WEIGHT = 1.5  # of the L2 term, in the tasks that are scored by RMSE
+_SQUARED_TASK_WEIGHT = 1.3
+_FARTHEST_WEIGHED = 3.0  # times the mean depth; up to there, the L2 term grows with depth as metres do
+_LEAST_HOLES = 0.1  # the share of its cells below which an example counts for less
+_ERROR_FLOOR, _SQUARED_FLOOR = 3e-3, 1e-4  # keep the slope of a root finite
+_MAX_LOG_MILLIMETRES = 12.0
+_SIGMA_FLOOR = 0.01  # or the faintest noise would outweigh all other
 
 
 class Objective(nn.Module):
@@ -29,42 +39,44 @@ class Objective(nn.Module):
             return self._loss(self.network, batch)
 
 
+def overall_loss(error: Tensor, gradient_weight: float = 1.0) -> Tensor:
+    """Eq. 18 of the DC-NLAR paper, of the prediction less the truth."""
+    return error.abs().mean() + error.square().mean() + gradient_weight * gradient_loss(error)
+
+
+def gradient_loss(error: Tensor) -> Tensor:
+    """Eq. 19: finite differences along x, along y and along the diagonal."""
+    diagonal = error[..., 1:, 1:] - error[..., :-1, :-1]
+    return error.diff(dim=-1).abs().mean() + error.diff(dim=-2).abs().mean() + diagonal.abs().mean()
+
+
 def paper_loss(network: Network, batch: Batch, gradient_weight: float = 1.0) -> Tensor:
-    """Eq. 18 and 19 of the DC-NLAR paper, in metres, plus the confidence's log loss."""
-    x, cross_entropy, centre = _estimate(network, batch)
-    error = ((x + centre).clamp(max=12).exp() - batch.truth) / 1000
-    steps = [
-        error.diff(dim=3),
-        error.diff(dim=2),
-        error[..., 1:, 1:] - error[..., :-1, :-1],
-    ]
-    gradient = sum(step.abs().mean() for step in steps)
-    return (
-        error.abs().mean()
-        + error.square().mean()
-        + gradient_weight * gradient
-        + CONFIDENCE_WEIGHT * cross_entropy.mean()
-    )
+    """Eq. 18 in metres, on the final estimate and on each stage's (section 3.4), and the loss of the two logits."""
+    prediction, centre = _predict(network, batch)
+
+    def loss(x: Tensor) -> Tensor:
+        millimetres = (x + centre).clamp(max=_MAX_LOG_MILLIMETRES).exp()
+        return overall_loss((millimetres - _sampled_like(x, batch.truth)) / 1000, gradient_weight)
+
+    return _with_stages(loss, prediction) + _logit_loss(prediction, batch.truth.log() - centre, batch).mean()
 
 
 def completion_loss(network: Network, batch: Batch) -> Tensor:
-    """In log depth, L1 and L2 for tasks scored by RMSE and a concave loss for the rest; plus the confidence's."""
-    x, cross_entropy, centre = _estimate(network, batch)
-    truth = batch.truth.log() - centre
-    error = x - truth
+    """In log depth, L1 and L2 for tasks scored by RMSE and a concave loss for the rest; and that of the two logits."""
+    prediction, centre = _predict(network, batch)
+    truth, weight = batch.truth.log() - centre, _per_example(batch.weight)
+    metric_scale = truth.exp().clamp(max=_FARTHEST_WEIGHED)
 
-    # Scores are taken per image, but one with a handful of holes should not shout.
-    weight = batch.weight / batch.weight.mean((2, 3), keepdim=True).clamp(min=0.1)
+    def loss(x: Tensor) -> Tensor:
+        error, cells = (x - _sampled_like(x, truth)).abs(), _sampled_like(x, weight)
+        # A concave loss makes the network choose a surface where it would otherwise hedge between two.
+        concave = error / 2 + _CONCAVE_WEIGHT * (error / TOLERANCE).log1p()
+        l1 = _mean(cells * torch.where(batch.squared > 0, error, concave))
+        l2 = (_mean(cells * (error * _sampled_like(x, metric_scale)) ** 2) + _SQUARED_FLOOR).sqrt()
+        # The root keeps hopeless examples from drowning out those where precision is to be had.
+        return (l1 + _SQUARED_WEIGHT * batch.squared * l2 + _ERROR_FLOOR).sqrt() * _SQUARED_TASK_WEIGHT**batch.squared
 
-    def mean(values: Tensor) -> Tensor:
-        return (weight * values).mean((2, 3), keepdim=True)
-
-    # A concave loss makes the network choose a surface where it would otherwise hedge between two.
-    l1 = mean(torch.where(batch.squared > 0, error.abs(), error.abs() / 2 + 0.06 * (error.abs() / TOLERANCE).log1p()))
-    l2 = (mean((error * truth.exp().clamp(max=3)) ** 2) + 1e-4).sqrt()
-    # The root keeps hopeless examples from drowning out those where precision is to be had.
-    depth_loss = (l1 + 1.5 * batch.squared * l2 + 0.003).sqrt() * (1 + 0.3 * batch.squared)
-    return (depth_loss + CONFIDENCE_WEIGHT * mean(cross_entropy)).mean()
+    return (_with_stages(loss, prediction) + _logit_loss(prediction, truth, batch)).mean()
 
 
 def denoising_loss(network: Network, batch: Batch) -> Tensor:
@@ -76,17 +88,45 @@ def denoising_loss(network: Network, batch: Batch) -> Tensor:
     clean = clean + torch.empty_like(batch.squared).uniform_(-0.4, 0.4)
     sigma = torch.empty_like(batch.squared).uniform_(1e-3, MAX_SIGMA)
     denoised = network.get_submodule("body.denoiser")(clean + sigma * torch.randn_like(clean), sigma)
-    return (((denoised - clean) / (sigma + 0.01)) ** 2).mean()
+    return (((denoised - clean) / (sigma + _SIGMA_FLOOR)) ** 2).mean()
 
 
-def _estimate(network: Network, batch: Batch) -> tuple[Tensor, Tensor, Tensor]:
-    """Normalised depth, the log loss of its confidence, and the mean log depth that normalised it."""
+def _predict(network: Network, batch: Batch) -> tuple[Prediction, Tensor]:
+    """Also the mean log depth that normalised it."""
     with torch.autocast(batch.depth.device.type, enabled=False):
         colour = normalise_colour(batch.rgb, batch.has_colour) if network.config.uses_colour else None
         inputs = preprocess(batch.depth, colour)
-    x, confidence_logit = network(inputs)
-    right = (x.detach() + inputs.centre - batch.truth.log()).expm1().abs() <= TOLERANCE
-    return x, F.binary_cross_entropy_with_logits(confidence_logit, right.float(), reduction="none"), inputs.centre
+    return network(inputs), inputs.centre
+
+
+def _with_stages(loss: Callable[[Tensor], Tensor], prediction: Prediction) -> Tensor:
+    share = STAGE_WEIGHT / max(len(prediction.stages), 1)
+    return sum((share * loss(x) for x in prediction.stages), loss(prediction.x))
+
+
+def _logit_loss(prediction: Prediction, truth: Tensor, batch: Batch) -> Tensor:
+    """The cross-entropy of the confidence and of the judgement of readings."""
+    cross_entropy = partial(F.binary_cross_entropy_with_logits, reduction="none")
+    is_right = (prediction.x.detach() - truth).expm1().abs() <= TOLERANCE
+    confidence = _per_example(batch.confidence_weight) * cross_entropy(prediction.confidence_logit, is_right.float())
+    outlier = batch.outlier_weight * cross_entropy(prediction.outlier_logit, batch.outliers)
+    return _mean(CONFIDENCE_WEIGHT * confidence + OUTLIER_WEIGHT * outlier)
+
+
+def _per_example(weight: Tensor) -> Tensor:
+    """Scores are taken per image, but one with a handful of holes should not shout."""
+    return weight / _mean(weight).clamp(min=_LEAST_HOLES)
+
+
+def _mean(values: Tensor) -> Tensor:
+    return values.mean((2, 3), keepdim=True)
+
+
+def _sampled_like(x: Tensor, image: Tensor) -> Tensor:
+    """Where the pyramid's level of `x` has its cells."""
+    while image.shape[2:] != x.shape[2:]:
+        image = image[..., ::2, ::2]
+    return image
 
 
 LOSSES = {

@@ -8,6 +8,9 @@ import torch
 from torch import Tensor, nn
 
 WARM_UP_STEPS = 200
+_MOMENTUM, _WEIGHT_DECAY = 0.95, 0.05
+_ADAM_RMS = 0.2  # of an update, so that one learning rate serves both optimisers
+_NEWTON_SCHULZ = (3.4445, -4.775, 2.0315)  # Keller Jordan's coefficients for Muon
 
 
 class Optimiser:
@@ -52,13 +55,11 @@ class Muon(Optimiser):
     """Muon for the wide convolutions and AdamW for the rest, at a rate that falls linearly to zero."""
 
     def __init__(self, model: nn.Module, learning_rate: float, steps: int) -> None:
-        """The model must have its channels last, so that a kernel can be viewed as a matrix."""
         super().__init__(model, learning_rate, steps)
-        self._kernels = [each for each in self.parameters if _is_wide_kernel(each)]
-        self._matrices = [_as_matrix(kernel.detach()) for kernel in self._kernels]
+        kernels = [each for each in self.parameters if _is_wide_kernel(each)]
         others = [each for each in self.parameters if not _is_wide_kernel(each)]
         self.parts = [
-            torch.optim.Muon(self._matrices, weight_decay=0.05, ns_steps=4, adjust_lr_fn="match_rms_adamw"),
+            _OrthogonalMomentum(kernels, {"lr": learning_rate}),
             torch.optim.AdamW(others, betas=(0.9, 0.99), weight_decay=0, fused=True),
         ]
 
@@ -67,9 +68,21 @@ class Muon(Optimiser):
 
     def step(self, step: int) -> None:
         nn.utils.clip_grad_norm_(self.parameters, 1.0, error_if_nonfinite=True, foreach=True)
-        for matrix, kernel in zip(self._matrices, self._kernels):
-            matrix.grad = None if kernel.grad is None else _as_matrix(kernel.grad)
         super().step(step)
+
+
+class _OrthogonalMomentum(torch.optim.Optimizer):
+    """Muon's update. torch's own computes in bfloat16, which on most CPUs takes as long as the rest of a step."""
+
+    @torch.no_grad()
+    def step(self) -> None:  # type: ignore[override]
+        (group,) = self.param_groups
+        for kernel in (each for each in group["params"] if each.grad is not None):
+            momentum = self.state[kernel].setdefault("momentum", torch.zeros_like(kernel))
+            momentum.lerp_(kernel.grad, 1 - _MOMENTUM)
+            update = _orthogonalised(kernel.grad.lerp(momentum, _MOMENTUM).flatten(1))  # Nesterov's
+            size = _ADAM_RMS * max(update.shape) ** 0.5
+            kernel.mul_(1 - group["lr"] * _WEIGHT_DECAY).sub_(update.view(kernel.shape), alpha=group["lr"] * size)
 
 
 OPTIMISERS = {"muon": Muon, "adam": PaperAdam}
@@ -79,5 +92,13 @@ def _is_wide_kernel(parameter: Tensor) -> bool:
     return parameter.ndim == 4 and min(parameter.shape[:2]) >= 8
 
 
-def _as_matrix(kernel: Tensor) -> Tensor:
-    return kernel.permute(0, 2, 3, 1).view(kernel.shape[0], -1)
+def _orthogonalised(matrix: Tensor) -> Tensor:
+    """Newton-Schulz iterations, which bring each singular value near to 1."""
+    if matrix.shape[0] > matrix.shape[1]:
+        return _orthogonalised(matrix.t()).t().contiguous()
+    a, b, c = _NEWTON_SCHULZ
+    matrix = matrix / matrix.norm().clamp(min=1e-7)
+    for _ in range(4):
+        gram = matrix @ matrix.t()
+        matrix = torch.addmm(matrix, torch.addmm(gram, gram, gram, beta=b, alpha=c), matrix, beta=a)
+    return matrix

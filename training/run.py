@@ -74,6 +74,7 @@ class Run:
             torch.manual_seed(examples.seed + WORLD * progress.step + RANK)  # noise too must not depend on pauses
             loss = self.backward(batch, progress.step)
             self.optimiser.step(progress.step)
+            self.network.constrain()
             progress.step += 1
             mean, pausing = sum_over_processes(torch.stack([loss, loss.new_tensor(pause())])).tolist()
             losses.append(mean)

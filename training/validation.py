@@ -8,17 +8,20 @@ from statistics import geometric_mean
 import numpy as np
 import torch
 from numpy.random import Generator
-from torch.nn import functional as F
+from torch import Tensor
 
-from dcnlar_ros.completer import TRUST_THRESHOLD, Completer
 from dcnlar_ros.depth import nearest_fill
 from dcnlar_ros.errors import InputError
 from dcnlar_ros.evaluation import protocols
 from dcnlar_ros.evaluation.metrics import errors, is_right
 from dcnlar_ros.evaluation.protocols import Trial
-from dcnlar_ros.models.guard import DOUBTFUL
+from dcnlar_ros.models.grid import grid_stride
 from dcnlar_ros.models.network import Network
+from dcnlar_ros.models.postprocess import UNSUPPORTED
+from dcnlar_ros.result import TRUST_THRESHOLD, Result
 from dcnlar_ros.synthetic.faults import sense
+from dcnlar_ros.synthetic.occluders import objects_in_front, widened
+from training.calibration import TRANSPARENT, completer_of, fit_outlier_threshold, fit_platt, raw_logits
 from training.data import MEASURED_PART, WITHOUT_WHITE_BORDER, Corpus, Frame
 from training.recipe import Recipe, choose
 from training.scenes import stereo_scene
@@ -46,6 +49,10 @@ class Validation:
             "faults": lambda rng: [protocols.real_holes(sense(rng, z, rgb), rgb, z) for rgb, z, _ in cropped],
             "hidden": lambda rng: hidden_trials(raw, rng),
             "margins": lambda rng: [_without_margins(frame) for frame in raw],
+            "erased": lambda rng: [_without_objects(frame, rng) for frame in cropped + raw],
+            "real_stereo": lambda rng: [
+                protocols.real_holes(z, rgb, truth) for rgb, z, truth in corpus.stereo_validation
+            ],
             "stereo": lambda rng: stereo(rng, is_photo=False),
             "photos": lambda rng: stereo(rng, is_photo=True),
         }
@@ -62,38 +69,41 @@ class Validation:
         }
 
     def calibrate(self, network: Network) -> dict[str, float]:
-        """Fits the method's confidence. Returns each set's error as a share of nearest fill's."""
-        network.calibration.copy_(torch.tensor([1.0, 0.0]))
-        completer = completer_of(network)
-        figures, confidences, outcomes = {}, [], []
+        """Fits the network's calibration. Returns each set's error as a share of nearest fill's, and how safe it is."""
+        figures, safety = {}, {}
+        # Real frames, if there are any: generated ones have other faults.
+        if judged := next((self.sets[name] for name in ("real_stereo", "stereo") if name in self.sets), None):
+            safety["outliers_rejected"] = fit_outlier_threshold(network, judged)
+        network.calibration.copy_(torch.tensor(TRANSPARENT))
+        completer, samples = completer_of(network), {}
         for name, trials in self.sets.items():
             results = [trial.completed_by(completer) for trial in trials]
             figures[name] = _error(name, trials, [result.depth for result in results]) / self._nearest[name]
             if name != "nyu500" or len(self.sets) == 1:  # no camera's holes look like 500 samples
-                rng = np.random.default_rng(0)
-                for trial, result in zip(trials, results):
-                    pixels = rng.choice(np.flatnonzero(trial.scored), _PIXELS_PER_SET // len(trials))
-                    confidences.append(result.confidence.flat[pixels])
-                    outcomes.append(is_right(result.depth.flat[pixels], trial.truth.flat[pixels]))
+                samples[name] = _sample(trials, results)
         figures["mean"] = float(np.mean(list(figures.values())))
 
-        confidence, right = (
-            torch.from_numpy(np.concatenate(confidences)),
-            torch.from_numpy(np.concatenate(outcomes)).float(),
-        )
-        learned = confidence != DOUBTFUL
-        logits = confidence[learned].logit(1e-6)
-        network.calibration.copy_(fit_platt(logits, right[learned]))
-        trusted = network.confidence(logits.to(network.calibration.device)).cpu() >= TRUST_THRESHOLD
-        figures["trusted"] = trusted.sum().item() / len(right)
-        figures["trusted_right"] = right[learned][trusted].mean().nan_to_num().item()
-        figures["right"] = right.mean().item()
-        return {name: round(value, 4) for name, value in figures.items()}
+        logits, is_supported, right = (torch.cat(column) for column in zip(*samples.values()))
+        fitted = is_supported if is_supported.any() else ~is_supported
+        network.calibration.copy_(fit_platt(logits[fitted], right[fitted].float()))
+        for name, (logit, supported, correct) in {"all": (logits, is_supported, right), **samples}.items():
+            trusted = supported & (network.confidence(logit.to(network.calibration.device)).cpu() >= TRUST_THRESHOLD)
+            prefix = "" if name == "all" else f"{name}_"
+            safety[f"{prefix}trusted"] = trusted.float().mean().item()
+            safety[f"{prefix}trusted_right"] = correct[trusted].float().mean().nan_to_num().item()
+        safety["right"] = right.float().mean().item()
+        return {name: round(value, 4) for name, value in (figures | safety).items()}
 
 
-def completer_of(network: Network) -> Completer:
-    """On plain torch, since compiling would take longer than scoring."""
-    return Completer(network.config.method, network, network.calibration.device.type, runtime="torch")
+def _sample(trials: Sequence[Trial], results: Sequence[Result]) -> tuple[Tensor, Tensor, Tensor]:
+    """Scored pixels, as many from each frame: their raw logits, whether the guard passes them, and which are right."""
+    rng, confidences, outcomes = np.random.default_rng(0), [], []
+    for trial, result in zip(trials, results):
+        pixels = rng.choice(np.flatnonzero(trial.scored), _PIXELS_PER_SET // len(trials))
+        confidences.append(result.confidence.flat[pixels])
+        outcomes.append(is_right(result.depth.flat[pixels], trial.truth.flat[pixels]))
+    confidence = torch.from_numpy(np.concatenate(confidences))
+    return raw_logits(confidence), confidence > UNSUPPORTED, torch.from_numpy(np.concatenate(outcomes))
 
 
 def hidden_trials(frames: Sequence[Frame], rng: Generator) -> list[Trial]:
@@ -103,19 +113,10 @@ def hidden_trials(frames: Sequence[Frame], rng: Generator) -> list[Trial]:
     return [trial for trial in trials if trial.scored.any() and trial.depth.any()]
 
 
-def fit_platt(logits: torch.Tensor, right: torch.Tensor) -> torch.Tensor:
-    """The slope and offset under which the logits best predict being right."""
-    calibration = torch.tensor([1.0, 0.0], requires_grad=True)
-    solver = torch.optim.LBFGS([calibration], line_search_fn="strong_wolfe")
-
-    def loss() -> torch.Tensor:
-        solver.zero_grad()
-        value = F.binary_cross_entropy_with_logits(calibration[0] * logits + calibration[1], right)
-        value.backward()
-        return value
-
-    solver.step(loss)
-    return calibration.detach()
+def _without_objects(frame: Frame, rng: Generator) -> Trial:
+    stride = grid_stride(*frame.depth.shape)
+    objects = objects_in_front(rng, frame.depth, stride)
+    return Trial(frame.depth * ~widened(rng, objects, 4 * stride), frame.rgb, frame.depth, objects, frame.has_colour)
 
 
 def _without_margins(frame: Frame) -> Trial:

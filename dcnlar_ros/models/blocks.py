@@ -8,9 +8,8 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
+from dcnlar_ros.models.grid import Offsets, neighbours, unfold_cells
 from dcnlar_ros.models.preprocess import NetworkInput
-
-Offsets = Sequence[tuple[int, int]]
 
 
 def ring(radius: int) -> list[tuple[int, int]]:
@@ -20,18 +19,18 @@ def ring(radius: int) -> list[tuple[int, int]]:
 CORNERS = [(0, 0), (0, 1), (1, 0), (1, 1)]
 
 
-def neighbours(image: Tensor, offsets: Offsets) -> list[Tensor]:
-    """The image shifted by each offset, with its border repeated."""
-    height, width = image.shape[-2:]
-    reach = max(max(abs(dy), abs(dx)) for dy, dx in offsets)
-    padded = F.pad(image, (reach,) * 4, mode="replicate")
-    return [padded[..., reach + dy : reach + dy + height, reach + dx : reach + dx + width] for dy, dx in offsets]
-
-
 def blend(candidates: Sequence[Tensor], scores: Tensor) -> Tensor:
     """A softmax-weighted mean of depths: the network chooses among them, it does not make them up."""
     weights = _weights(scores)
     return (weights * torch.cat(list(candidates), 1)).sum(1, keepdim=True) / weights.sum(1, keepdim=True)
+
+
+def non_local_mean(g: Tensor, theta: Tensor, phi: Tensor, offsets: Offsets, bias: Tensor) -> Tensor:
+    """Eq. 9 of DC-NLAR, Σ f g / Σ f over the neighbours j of each cell i, with f = exp(θ(i)·φ(j) + bias) of Eq. 10."""
+    log_f = bias
+    for theta_k, phi_k in zip(theta.split(1, 1), phi.split(1, 1)):  # faster than all channels at once
+        log_f = log_f + theta_k * torch.cat(neighbours(phi_k, offsets), 1)
+    return blend(neighbours(g, offsets), log_f)
 
 
 def _weights(scores: Tensor) -> Tensor:
@@ -134,8 +133,3 @@ def upsample(x: Tensor, scores: Tensor, prefill: Tensor) -> Tensor:
     total = weights.sum(1)
     blended = (coarse * torch.stack(neighbours(x, CORNERS), 1)).sum(1)
     return unfold_cells(blended / total, prefill) + unfold_cells(own.squeeze(1) / total, prefill) * prefill
-
-
-def unfold_cells(planes: Tensor, like: Tensor) -> Tensor:
-    """Four planes to one of twice the size, cut to the size of `like`."""
-    return F.pixel_shuffle(planes, 2)[..., : like.shape[-2], : like.shape[-1]]

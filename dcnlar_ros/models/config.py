@@ -19,6 +19,8 @@ class ModelConfig:
     encoder_widths: tuple[int, ...] = ()
     encoder_depths: tuple[int, ...] = (0, 1, 1, 1, 2)  # residual blocks
     decoder_widths: tuple[int, ...] = ()
+    embedding: int = 0  # channels of DC-NLAR's θ and φ
+    consistency_width: int = 0  # of its data-consistency module
     max_cells: int = MAX_CELLS  # of the working grid
     # DC-NLAR's ablation turns these off.
     nlar: bool = True
@@ -36,8 +38,17 @@ class ModelConfig:
 PRESETS = {
     config.name: config
     for config in (
-        ModelConfig("dcnlar", "lite", encoder_widths=(32, 32, 64, 96, 96), decoder_widths=(16, 32, 48, 64)),
-        ModelConfig("dcnlar", "paper", encoder_widths=(64, 128, 256, 512, 1024, 2048)),
+        ModelConfig(
+            "dcnlar",
+            "lite",
+            encoder_widths=(32, 32, 64, 96, 96),
+            decoder_widths=(16, 32, 48, 64),
+            embedding=2,
+            consistency_width=8,
+        ),
+        ModelConfig(
+            "dcnlar", "paper", encoder_widths=(64, 128, 256, 512, 1024, 2048), embedding=16, consistency_width=32
+        ),
         ModelConfig("sbi", "lite", encoder_widths=(16, 32, 48, 64, 64), decoder_widths=(16, 32, 48, 48)),
         ModelConfig("sbi", "paper", stages=24, encoder_widths=(64,), max_cells=640 * 480),
     )

@@ -9,13 +9,12 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-from dcnlar_ros.models.blocks import blend, neighbours
+from dcnlar_ros.models.blocks import non_local_mean
 from dcnlar_ros.models.config import ModelConfig
 from dcnlar_ros.models.network import Prediction, StageState
 from dcnlar_ros.models.preprocess import NetworkInput
 
 PATCH = [(dy, dx) for dy in range(-3, 4) for dx in range(-3, 4)]  # p = 7, the best of Table 4
-EMBEDDING = 16
 
 
 def _layer(inputs: int, outputs: int, stride: int = 1) -> nn.Sequential:
@@ -45,28 +44,31 @@ class UNet(nn.Module):
 class PaperStage(nn.Module):
     def __init__(self, config: ModelConfig) -> None:
         super().__init__()
-        self.unet = UNet(5, config.encoder_widths, 2)
-        self.theta, self.phi = (nn.Conv2d(1, EMBEDDING, 3, padding=1) for _ in range(2))
+        self.unet = UNet(6, config.encoder_widths, 3)
+        self.theta, self.phi = (nn.Conv2d(1, config.embedding, 3, padding=1) for _ in range(2))
         self.g, self.out = (nn.Conv2d(1, 1, 1) for _ in range(2))
         # A gradient has a sign, so the last layer has no ReLU.
-        self.dc = nn.Sequential(_layer(2, 32), _layer(32, 32), _layer(32, 32), nn.Conv2d(32, 1, 3, padding=1))
+        width = config.consistency_width
+        hidden = _layer(3, width), _layer(width, width), _layer(width, width)
+        self.dc = nn.Sequential(*hidden, nn.Conv2d(width, 1, 3, padding=1))
         for last in (self.unet.last, self.out, self.dc[-1]):  # an untrained stage changes nothing
             for parameter in last.parameters():
                 nn.init.zeros_(parameter)
 
     def recover(self, x: Tensor, state: StageState) -> tuple[Tensor, StageState]:
         assert state.inputs.colour is not None
-        change, confidence = self.unet(torch.cat([x, state.inputs.colour], 1)).chunk(2, 1)
-        return x + change, state._replace(heads={"confidence": confidence})
+        change, confidence, outlier = self.unet(torch.cat([x, state.inputs.colour, state.inputs.mask], 1)).chunk(3, 1)
+        return x + change, state._replace(heads={"confidence": confidence, "outlier": outlier})
 
     def nlar(self, z: Tensor, state: StageState) -> Tensor:
         """Eq. 9 with the embedded Gaussian of Eq. 10, and the skip connection of Fig. 4."""
-        theta = self.theta(z)
-        log_f = torch.stack([(theta * phi).sum(1) for phi in neighbours(self.phi(z), PATCH)], 1)
-        return z + self.out(blend(neighbours(self.g(z), PATCH), log_f))
+        return z + self.out(non_local_mean(self.g(z), self.theta(z), self.phi(z), PATCH, z.new_zeros(())))
 
     def consistency(self, x: Tensor, state: StageState) -> Tensor:
-        return self.dc(torch.cat([x, state.inputs.prefill * state.inputs.mask], 1)).float()
+        """F of Eq. 17. A is the mask, less the readings that are judged wrong."""
+        mask = state.inputs.mask
+        A = mask * torch.sigmoid(-state.heads["outlier"])
+        return self.dc(torch.cat([x, mask * state.inputs.prefill, A], 1)).float()
 
     def upsample(self, x: Tensor, state: StageState) -> Tensor:
         return x
@@ -81,4 +83,4 @@ class PaperModules(nn.Module):
         return inputs.prefill, StageState(inputs)
 
     def finish(self, x: Tensor, state: StageState, inputs: NetworkInput) -> Prediction:
-        return Prediction(x, state.heads["confidence"])
+        return Prediction(x, state.heads["confidence"], state.heads["outlier"])

@@ -7,15 +7,12 @@ from contextlib import nullcontext
 import torch
 from torch import Tensor, nn
 
-from dcnlar_ros.depth import distances, merge
+from dcnlar_ros.depth import distances, is_hole, merge
 from dcnlar_ros.models import grid
-from dcnlar_ros.models.grid import FiniteDifferences
-from dcnlar_ros.models.guard import DOUBTFUL, doubt, unsupported
+from dcnlar_ros.models.guard import find_support
 from dcnlar_ros.models.network import Network
-from dcnlar_ros.models.postprocess import snap_flying_pixels
+from dcnlar_ros.models.postprocess import postprocess
 from dcnlar_ros.models.preprocess import normalise_colour, preprocess
-
-MAX_CONFIDENCE = 254 / 255  # only a reading is certain, even after rounding to a byte
 
 
 class FrameModel(nn.Module):
@@ -25,27 +22,39 @@ class FrameModel(nn.Module):
         """`half` is for the network alone: it cannot hold 2049 mm. It is bfloat16, since features overflow float16."""
         super().__init__()
         self.network, self._half = network.eval(), half
+        self.outlier_threshold = float(network.outlier_threshold)
 
     def stride(self, shape: tuple[int, ...]) -> int:
         return grid.grid_stride(int(shape[0]), int(shape[1]), self.network.config.max_cells)
 
     def forward(self, depth: Tensor, rgb: Tensor | None = None, has_colour: Tensor | None = None) -> dict[str, Tensor]:
-        """From HxW depth, as `depth.py` has it, to dense depth and the confidence of each cell of the grid.
+        """From HxW depth, as `depth.py` has it, to dense depth, and two probabilities for each cell of the grid.
 
         A network that uses colour also takes HxWx3 bytes, and a byte for each cell that is 1 where those are real.
         """
-        stride, colour = self.stride(depth.shape), None
+        stride, readings, network = self.stride(depth.shape), distances(depth), self.network
+        cell_rgb = colour = None
         if rgb is not None and has_colour is not None:
-            colour = normalise_colour(grid.reduce_colour(rgb, stride), has_colour[None, None].float())
-        inputs = preprocess(grid.reduce_depth(distances(depth)[None, None], stride), colour)
+            cell_rgb = grid.cell_means(rgb, stride) * has_colour.float()
+            colour = normalise_colour(cell_rgb, has_colour[None, None].float())
+        inputs = preprocess(grid.reduce_depth(readings[None, None], stride), colour)
         # A CUDA graph must not replay a cast that was cached outside it.
         with torch.autocast(depth.device.type, torch.bfloat16, cache_enabled=False) if self._half else nullcontext():
-            prediction = self.network(inputs)
+            prediction = network(inputs)
+
+        outlier = prediction.outlier_logit.sigmoid() * inputs.mask
+        complete, out_of_range = _cell_status(depth, readings, stride)
+        support = find_support(complete.float(), (out_of_range | (outlier > self.outlier_threshold)).float(), cell_rgb)
         estimate = (prediction.x + inputs.centre).clamp(-80, 80).exp()
-        differences, is_unsupported = FiniteDifferences.of(estimate), unsupported(inputs.mask)
-        most = torch.where(doubt(estimate, differences, is_unsupported, colour), DOUBTFUL, MAX_CONFIDENCE)
-        # Far from readings, the place of an edge is so unsure that a ramp is the smaller error.
-        estimate = snap_flying_pixels(estimate, differences, ~is_unsupported)
-        confidence = torch.minimum(self.network.confidence(prediction.confidence_logit), most)
-        estimate = grid.expand_depth(estimate, FiniteDifferences.of(estimate), stride, *depth.shape)
-        return {"dense": merge(depth, estimate.squeeze(1).squeeze(0)), "confidence": confidence[0, 0]}
+        estimate, confidence = postprocess(estimate, network.confidence(prediction.confidence_logit), support)
+        dense = merge(depth, grid.expand_depth(estimate, stride, *depth.shape).squeeze(1).squeeze(0))
+        return {"dense": dense, "confidence": confidence[0, 0], "outlier": outlier[0, 0]}
+
+
+def _cell_status(depth: Tensor, readings: Tensor, stride: int) -> tuple[Tensor, Tensor]:
+    """Whether all of a cell's pixels have a distance, and whether any is too near or too far. One mean tells both."""
+    pixels = stride**2
+    mean = grid.cell_means(
+        torch.where(readings > 0, 1.0, torch.where(is_hole(depth), 0.0, -float(pixels)))[..., None], stride
+    )
+    return mean > 1 - 0.5 / pixels, mean < 0

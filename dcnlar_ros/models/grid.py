@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 import math
+from collections.abc import Sequence
 from functools import reduce
-from typing import NamedTuple
 
 import torch
 from torch import Tensor
@@ -12,6 +12,8 @@ from torch.nn import functional as F
 
 MAX_CELLS = 110_000  # 848x480 still takes every second pixel
 MAX_SIDE = 640
+Offsets = Sequence[tuple[int, int]]
+ADJACENT = [(0, -1), (0, 1), (-1, 0), (1, 0)]
 
 
 def grid_stride(height: int, width: int, max_cells: int = MAX_CELLS) -> int:
@@ -26,41 +28,43 @@ def reduce_depth(depth: Tensor, stride: int) -> Tensor:
     return _inverse(F.max_pool2d(_inverse(depth), stride, ceil_mode=True))
 
 
-def reduce_colour(rgb: Tensor, stride: int) -> Tensor:
-    """The mean of each cell, from HxWx3 bytes to 1x3 planes. A matrix product does it faster than pooling."""
-    if rgb.shape[0] % stride or rgb.shape[1] % stride:
-        rgb = torch.cat([rgb, *[rgb[-1:]] * int(-rgb.shape[0] % stride)], 0)
-        rgb = torch.cat([rgb, *[rgb[:, -1:]] * int(-rgb.shape[1] % stride)], 1)
-    height, width = rgb.shape[0] // stride, rgb.shape[1] // stride
-    rows = reduce(torch.add, rgb.reshape(height, -1).float().chunk(stride, 1)).reshape(-1, 3 * stride)
-    mean = torch.eye(3, device=rgb.device).repeat(1, stride) / stride**2
-    return (mean @ rows.t()).reshape(1, 3, height, width)
+def cell_means(image: Tensor, stride: int) -> Tensor:
+    """From HxWxC to 1xC planes. A matrix product does it faster than pooling."""
+    if image.shape[0] % stride or image.shape[1] % stride:
+        image = torch.cat([image, *[image[-1:]] * int(-image.shape[0] % stride)], 0)
+        image = torch.cat([image, *[image[:, -1:]] * int(-image.shape[1] % stride)], 1)
+    height, width, channels = image.shape[0] // stride, image.shape[1] // stride, int(image.shape[2])
+    rows = reduce(torch.add, image.reshape(height, -1).float().chunk(stride, 1)).reshape(-1, channels * stride)
+    mean = torch.eye(channels, device=image.device).repeat(1, stride) / stride**2
+    return (mean @ rows.t()).reshape(1, channels, height, width)
 
 
-class FiniteDifferences(NamedTuple):
-    """The difference across each of a cell's four borders, always taken downwards or to the right."""
-
-    left: Tensor
-    right: Tensor
-    up: Tensor
-    down: Tensor
-
-    @classmethod
-    def of(cls, image: Tensor, reach: int = 1) -> FiniteDifferences:
-        padded, inner, far = F.pad(image, (reach,) * 4, mode="replicate"), slice(reach, -reach), 2 * reach
-        return cls(
-            image - padded[..., inner, :-far],
-            padded[..., inner, far:] - image,
-            image - padded[..., :-far, inner],
-            padded[..., far:, inner] - image,
-        )
+def neighbours(image: Tensor, offsets: Offsets) -> list[Tensor]:
+    """The image shifted by each offset, with its border repeated."""
+    height, width = image.shape[-2:]
+    reach = max(max(abs(dy), abs(dx)) for dy, dx in offsets)
+    padded = F.pad(image, (reach,) * 4, mode="replicate")
+    return [padded[..., reach + dy : reach + dy + height, reach + dx : reach + dx + width] for dy, dx in offsets]
 
 
-def expand_depth(depth: Tensor, differences: FiniteDifferences, stride: int, height: int, width: int) -> Tensor:
-    """Each cell becomes a small plane with the gentler of its two slopes, so edges stay sharp."""
+def fold_cells(image: Tensor) -> Tensor:
+    """BxCxHxW to BxCx4 planes of half the size: the four cells of each block."""
+    if image.shape[2] % 2 or image.shape[3] % 2:
+        image = F.pad(image, (0, image.shape[3] % 2, 0, image.shape[2] % 2), "replicate")
+    return F.pixel_unshuffle(image, 2).unflatten(1, (-1, 4))
+
+
+def unfold_cells(planes: Tensor, like: Tensor) -> Tensor:
+    """Four planes to one of twice the size, cut to the size of `like`."""
+    return F.pixel_shuffle(planes, 2)[..., : like.shape[-2], : like.shape[-1]]
+
+
+def expand_depth(depth: Tensor, stride: int, height: int, width: int) -> Tensor:
+    """Each cell becomes a small plane with the gentler of its two finite differences, so edges stay sharp."""
     if stride == 1:
         return depth
-    down, across = minmod(differences.up, differences.down), minmod(differences.left, differences.right)
+    left, right, above, below = neighbours(depth, ADJACENT)
+    down, across = minmod(depth - above, below - depth), minmod(depth - left, right - depth)
     offsets = [(pixel + 0.5) / stride - 0.5 for pixel in range(stride)]
     planes = [depth + row * down + column * across for row in offsets for column in offsets]
     return F.pixel_shuffle(torch.cat(planes, 1), stride)[..., :height, :width]

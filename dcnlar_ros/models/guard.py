@@ -1,67 +1,105 @@
-"""Where geometry alone says that an estimate must not be trusted, whatever the network has learned."""
+"""An estimate is trusted only where something shows that its hole belongs to a measured surface.
+
+The networks learn that from examples. This step holds them to it on scenes unlike any example, where a learned
+confidence promises nothing. It works on blocks of 2x2 cells.
+"""
 
 from __future__ import annotations
 
 import math
+from typing import NamedTuple
 
 import torch
 from torch import Tensor
 from torch.nn import functional as F
 
-from dcnlar_ros.models.grid import FiniteDifferences, minmod
+from dcnlar_ros.models.grid import fold_cells, unfold_cells
 
-DOUBTFUL = 0.5  # the most confidence that such an estimate gets
-_WIDEST_HOLE = 1 / 5  # of the frame's longer side
-_WIDEST_MARGIN = 1 / 10  # of the side that it shortens
-_RAGGEDNESS = 5  # by how much a margin may be wider than at its narrowest, in blocks of two cells
-_JUMP = 0.12  # of the depth, across three cells
-_CONTRAST = 14 / 64  # in the unit of `guide`
-
-
-def doubt(estimate: Tensor, steps: FiniteDifferences, is_unsupported: Tensor, colour: Tensor | None) -> Tensor:
-    """True where any rule applies."""
-    doubtful = _on_an_edge(estimate, steps) | is_unsupported
-    return doubtful if colour is None else doubtful | _on_a_line(colour)
+_NARROW = 12 / math.sqrt(640 * 480)  # a narrow hole's width, as a share of the frame's size
+_REACH = 24  # blocks; a reading that is further along a row or a column shows nothing
+_FALL_OFF = 1.5  # per block, of a reading's log weight
+_MAX_CONTRAST = 0.12  # within one surface, as a share of the brightness
+_BLACK, _WHITE, _NOISE = 32, 250, 16  # of 255: colour is usable between the first two
+_MAX_DOUBTED = 0.1  # the share of the nearest readings
 
 
-def _on_an_edge(estimate: Tensor, steps: FiniteDifferences) -> Tensor:
-    """Such a cell may hang between two surfaces, or be all that a stray reading has grown to."""
-    return torch.maximum(steps.left.abs() + steps.right.abs(), steps.up.abs() + steps.down.abs()) > _JUMP * estimate
+class Support(NamedTuple):
+    """Each is Bx1xHxW."""
+
+    enclosed: Tensor  # between two readings of its row or its column
+    shown: Tensor  # also shown to belong to their surface
 
 
-def _on_a_line(colour: Tensor) -> Tensor:
-    """Brighter or darker than both sides: maybe a pole or a cable, and too thin for the network to be sure."""
-    steps = FiniteDifferences.of(colour[:, :1] + colour[:, 1:2] + colour[:, 2:3], reach=2)
-    return torch.maximum(minmod(steps.left, -steps.right).abs(), minmod(steps.up, -steps.down).abs()) > 3 * _CONTRAST
+def find_support(complete: Tensor, doubted: Tensor, rgb: Tensor | None) -> Support:
+    """`complete` is 1 at cells that are measured throughout, and `doubted` at readings that give no sure distance.
 
-
-def unsupported(measured: Tensor) -> Tensor:
-    """Not in a narrow gap between readings. Past the last reading there may be a drop, or nothing at all."""
-    blocks = F.max_pool2d(measured, 2, ceil_mode=True)
-    widest = _WIDEST_HOLE * max(blocks.shape[2:])
-    supported = _bridged(blocks, widest) | _bridged(blocks.transpose(2, 3), widest).transpose(2, 3)
-    near_unsupported = F.max_pool2d(1 - supported.float(), 3, 1, 1)  # a block with one reading is still mostly hole
-    return F.interpolate(near_unsupported, scale_factor=2.0)[..., : measured.shape[2], : measured.shape[3]] > 0
-
-
-def _bridged(measured: Tensor, widest: float) -> Tensor:
-    """Where the row has readings on both sides, at most about `widest` apart.
-
-    A narrow, straight margin, such as registration leaves along a border, needs readings on one side only.
+    `rgb` is from 0 to 255, and black where there is no colour.
     """
-    length = measured.shape[3]
-    column = torch.arange(length, dtype=torch.float32, device=measured.device)
-    weights = _nearness(column - column[:, None])
-    before, after = measured @ weights.triu(), measured @ weights.t().tril()
-    bridged = before * after > math.exp(-widest / 2)
-    for inward, border, place in ((after, 0, column), (before, length - 1, length - 1 - column)):
-        narrowest = inward[..., border : border + 1].amax(2, keepdim=True)
-        least = (narrowest * math.exp(-_RAGGEDNESS / 2)).clamp(min=math.exp(-_WIDEST_MARGIN * length / 2))
-        is_empty = measured[..., border : border + 1].amax(2, keepdim=True) < 1
-        bridged = bridged | (is_empty & (_nearness(place) * inward > least))
-    return bridged
+    complete_cells, doubted_cells = fold_cells(torch.cat([complete, doubted], 1)).split(1, 1)
+    planes = [complete_cells, doubted_cells]
+    if rgb is not None:
+        own = fold_cells(rgb)
+        planes.append(complete_cells * own)
+    left, right, above, below = sides = _nearest_on_each_side(torch.cat([each.mean(2) for each in planes], 1))
+    total = left[:, :2] + right[:, :2] + above[:, :2] + below[:, :2]
+    # Weights multiply where distances add, so these fall with the width of the gap, and are 0 past the last reading.
+    row, column = left[:, :1] * right[:, :1], above[:, :1] * below[:, :1]
+    closeness = _eroded(torch.maximum(row, column))  # a block that has one reading may be mostly past it
+    narrow = _NARROW * math.sqrt(int(complete.shape[2]) * int(complete.shape[3])) / 2
+    is_narrow, is_enclosed = closeness > math.exp(-_FALL_OFF * (narrow + 1)), closeness > 0
+
+    if rgb is None:
+        is_shown = is_narrow.expand(-1, 4, -1, -1)
+    else:
+        colours = [side[:, 2:] / side[:, :1].clamp(min=1e-30) for side in sides]
+        middle, spread, are_alike = _colour_across(colours, row, column)
+        brightness = own.amax(1)
+        fits = ((own - middle[:, :, None]).abs() - spread[:, :, None]).amax(1) < _tolerance(brightness)
+        is_usable = (brightness > _BLACK) & (brightness < _WHITE)  # or a lack of contrast shows nothing
+        is_shown = fits & (is_narrow | (is_enclosed & are_alike & is_usable))
+    is_shown = is_shown & (total[:, 1:] <= _MAX_DOUBTED * total[:, :1])
+    enclosed = F.interpolate(is_enclosed.float(), scale_factor=2.0)[..., : complete.shape[2], : complete.shape[3]]
+    return Support(enclosed > 0, unfold_cells(is_shown.float(), complete) > 0)
 
 
-def _nearness(distance: Tensor) -> Tensor:
-    """These multiply where distances add, so two matrix products measure every gap."""
-    return torch.exp(-distance.clamp(0, 80) / 2)
+def _colour_across(colours: list[Tensor], row: Tensor, column: Tensor) -> tuple[Tensor, Tensor, Tensor]:
+    """The range of colour between the two ends of the gap, as a middle and a spread, and whether the ends are alike.
+
+    The gap is that of the row or of the column: the one whose ends are alike, or else the shorter one.
+    """
+    left, right, above, below = colours
+    axes = []
+    for before, after, closeness in ((left, right, row), (above, below, column)):
+        middle, spread = (before + after) / 2, (before - after).abs() / 2
+        are_alike = (closeness > 0) & (2 * spread.amax(1, keepdim=True) < _tolerance(middle.amax(1, keepdim=True)))
+        axes.append((middle, spread, are_alike))
+    (row_middle, row_spread, row_alike), (column_middle, column_spread, column_alike) = axes
+    takes_row = (row_alike & ~column_alike) | ((row_alike | ~column_alike) & (row > column))
+    return (
+        torch.where(takes_row, row_middle, column_middle),
+        torch.where(takes_row, row_spread, column_spread),
+        row_alike | column_alike,
+    )
+
+
+def _tolerance(brightness: Tensor) -> Tensor:
+    return _MAX_CONTRAST * (brightness + _NOISE)
+
+
+def _nearest_on_each_side(blocks: Tensor) -> list[Tensor]:
+    """Sums to the left, to the right, above and below, in which the nearest blocks outweigh the rest."""
+    height, width = blocks.shape[2:]
+    return [
+        *(blocks @ _falling_weights(width, side, blocks.device) for side in (1, -1)),
+        *(_falling_weights(height, side, blocks.device) @ blocks for side in (-1, 1)),
+    ]
+
+
+def _falling_weights(length: int, side: int, device: torch.device) -> Tensor:
+    position = torch.arange(length, dtype=torch.float32, device=device)
+    distance = side * (position - position[:, None])
+    return torch.where((distance >= 0) & (distance <= _REACH), torch.exp(-_FALL_OFF * distance.clamp(0, _REACH)), 0.0)
+
+
+def _eroded(image: Tensor) -> Tensor:
+    return -F.max_pool2d(-F.pad(image, (1, 1, 1, 1)), 3, 1)

@@ -19,6 +19,8 @@ class Prediction(NamedTuple):
 
     x: Tensor  # depth, normalised like the input
     confidence_logit: Tensor  # that x is right
+    outlier_logit: Tensor  # that the cell's reading is wrong
+    stages: Sequence[Tensor] = ()  # x after each iteration, at that one's own size
 
 
 class StageState(NamedTuple):
@@ -26,20 +28,30 @@ class StageState(NamedTuple):
 
     inputs: NetworkInput
     encoded: Sequence[Tensor] = ()  # the encoder's features, level by level
+    readings: Sequence[Tensor] = ()  # level by level, the means of mask·y and of the mask in each quarter of a cell
     features: Tensor | None = None  # the latest decoder's
     heads: Mapping[str, Tensor] = {}  # what was predicted from those
 
 
 class Network(nn.Module):
     calibration: Tensor
+    outlier_threshold: Tensor  # the probability above which a reading is rejected; 1 until training fits it
 
     def __init__(self, config: ModelConfig) -> None:
         super().__init__()
         self.config = config
         self.register_buffer("calibration", torch.tensor([1.0, 0.0]))
+        self.register_buffer("outlier_threshold", torch.tensor(1.0))
 
     def forward(self, inputs: NetworkInput) -> Prediction:
         raise NotImplementedError
+
+    @property
+    def judges_readings(self) -> bool:
+        return bool(self.outlier_threshold < 1)
+
+    def constrain(self) -> None:
+        """Training calls this after each step, to keep parameters within the range that the method allows."""
 
     def confidence(self, logit: Tensor) -> Tensor:
         """Platt scaling; training fits its slope and offset to the validation frames."""

@@ -1,20 +1,30 @@
-"""Keeps estimates from becoming flying pixels, which hang between two surfaces."""
+"""From the network's prediction to depth and a confidence on the grid."""
 
 from __future__ import annotations
 
 import torch
 from torch import Tensor
 
-from dcnlar_ros.models.grid import FiniteDifferences
+from dcnlar_ros.models.grid import ADJACENT, neighbours
+from dcnlar_ros.models.guard import Support
 from dcnlar_ros.models.network import TOLERANCE
 
-_LEAST_STEP = 1.25  # a smaller ratio across three cells may well be a slope
+MAX_CONFIDENCE = 254 / 255  # only a reading is certain, even after rounding to a byte
+UNSUPPORTED = 0.5  # the most confidence of an estimate that nothing shows to be on a measured surface
+_EDGE = 1.12  # a ratio of depths across three cells, from which the middle one may belong to either side
+_SURE_EDGE = 1.25  # and from which it is no slope
 
 
-def snap_flying_pixels(depth: Tensor, differences: FiniteDifferences, where: Tensor) -> Tensor:
-    """A cell between a near and a far neighbour joins the one that it is closer to."""
-    left, right, up, down = differences
-    near = depth - torch.maximum(torch.maximum(left, -right), torch.maximum(up, -down))
-    far = depth - torch.minimum(torch.minimum(left, -right), torch.minimum(up, -down))
-    is_flying = (far > _LEAST_STEP * near) & (depth > (1 + TOLERANCE) * near) & (far > (1 + TOLERANCE) * depth)
+def postprocess(depth: Tensor, confidence: Tensor, support: Support) -> tuple[Tensor, Tensor]:
+    around = torch.cat(neighbours(depth, ADJACENT), 1)
+    near, far = around.amin(1, keepdim=True), around.amax(1, keepdim=True)
+    is_on_a_surface = support.shown & (torch.maximum(far, depth) < _EDGE * torch.minimum(near, depth))
+    confidence = torch.minimum(confidence, torch.where(is_on_a_surface, MAX_CONFIDENCE, UNSUPPORTED))
+    # Far from readings, the place of an edge is so unsure that a ramp is the smaller error.
+    return snap_flying_pixels(depth, near, far, support.enclosed), confidence
+
+
+def snap_flying_pixels(depth: Tensor, near: Tensor, far: Tensor, where: Tensor) -> Tensor:
+    """A cell that hangs between a near and a far neighbour joins the one that it is closer to."""
+    is_flying = (far > _SURE_EDGE * near) & (depth > (1 + TOLERANCE) * near) & (far > (1 + TOLERANCE) * depth)
     return torch.where(where & is_flying, torch.where(depth / near < far / depth, near, far), depth)

@@ -11,12 +11,14 @@ from torch import Tensor, nn
 from dcnlar_ros.models import blocks
 from dcnlar_ros.models.blocks import Decoder, Encoder, Heads, blend
 from dcnlar_ros.models.config import ModelConfig
+from dcnlar_ros.models.grid import unfold_cells
 from dcnlar_ros.models.network import Prediction, StageState
 from dcnlar_ros.models.preprocess import NetworkInput
 
 SCHEDULES = {2: (1, 0), 4: (3, 2, 1, 0), 6: (3, 2, 2, 1, 1, 0)}  # the level of each iteration, by their number
 NON_LOCAL = [(0, 0), *blocks.ring(1), *blocks.ring(3)]
 GRID = -1  # its level
+OUTLIER_PRIOR = [-3.0] * 4  # a logit for each quarter of a cell
 
 
 class Place(NamedTuple):
@@ -43,7 +45,7 @@ class Level(nn.Module):
         if place.after < level:
             biases["upsampling"] = blocks.NEARLY_BILINEAR
         if place.after == GRID:
-            biases["confidence"] = [0] * 4
+            biases |= {"confidence": [0] * 4, "outlier": OUTLIER_PRIOR}
         self.heads = Heads(width, {**biases, **more_heads})
 
     def recover(self, x: Tensor, state: StageState) -> tuple[Tensor, StageState]:
@@ -57,10 +59,6 @@ class Level(nn.Module):
         heads = self.heads(features)
         z = blend([x, readings], heads["candidates"]) + 0.3 * torch.tanh(heads["correction"] / 15)
         return z, state._replace(features=features, heads=heads)
-
-    def nlar(self, z: Tensor, state: StageState) -> Tensor:
-        """Each cell as a weighted mean of near and far neighbours; the features say which are alike."""
-        return blend(blocks.neighbours(z, NON_LOCAL), state.heads["neighbours"])
 
     def upsample(self, x: Tensor, state: StageState) -> Tensor:
         """To the level of the next iteration, or from the last one to the grid."""
@@ -76,14 +74,14 @@ class Pyramid(nn.Module):
         self.encoder = Encoder(config.uses_colour, config.encoder_widths, config.encoder_depths)
         places = map(Place, [len(config.decoder_widths), *levels], levels, [*levels[1:], GRID])
         self.stages = nn.ModuleList(stage(config, place) for place in places)
-        self._first_level = levels[0]
+        self.first_level = levels[0]
 
     def begin(self, inputs: NetworkInput) -> tuple[Tensor, StageState]:
         encoded = self.encoder(inputs)
-        return sample(inputs.prefill, self._first_level), StageState(inputs, encoded, encoded[-1])
+        return sample(inputs.prefill, self.first_level), StageState(inputs, encoded, features=encoded[-1])
 
     def finish(self, x: Tensor, state: StageState, inputs: NetworkInput) -> Prediction:
-        return Prediction(x, blocks.unfold_cells(state.heads["confidence"], x))
+        return Prediction(x, unfold_cells(state.heads["confidence"], x), unfold_cells(state.heads["outlier"], x))
 
 
 def sample(image: Tensor, level: int) -> Tensor:

@@ -6,9 +6,11 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
+from dcnlar_ros.models.blocks import blend
 from dcnlar_ros.models.config import ModelConfig
+from dcnlar_ros.models.grid import neighbours
 from dcnlar_ros.models.network import StageState
-from dcnlar_ros.models.pyramid import Level, Place, sample
+from dcnlar_ros.models.pyramid import NON_LOCAL, Level, Place, sample
 
 
 class LiteIteration(Level):
@@ -25,7 +27,7 @@ class LiteIteration(Level):
 
     def denoise(self, r: Tensor, state: StageState) -> tuple[Tensor, StageState]:
         z, state = self.recover(r, state)
-        return self.nlar(z, state), state
+        return blend(neighbours(z, NON_LOCAL), state.heads["neighbours"]), state
 
     def carry(self, u: Tensor, b: Tensor, state: StageState) -> tuple[Tensor, Tensor]:
         """A coarse residual says nothing about the finer cells around it, so only its own cell keeps it."""

@@ -16,6 +16,7 @@ from dcnlar_ros.models.preprocess import NetworkInput
 MAX_SIGMA = 30 / 255
 MIN_SIGMA = 1 / 255
 MU = 1.0
+_NO_OUTLIER = -3.0  # the paper judges no reading
 
 
 class Denoiser(nn.Module):
@@ -65,7 +66,9 @@ class PaperPrior(nn.Module):
     def finish(self, u: Tensor, state: StageState, inputs: NetworkInput) -> Prediction:
         """The paper has no confidence. This one falls far from readings, and where those nearby disagree."""
         spread = F.max_pool2d(inputs.prefill, 9, 1, 4) + F.max_pool2d(-inputs.prefill, 9, 1, 4)
-        return Prediction(u * span_of(inputs.prefill), -inputs.distance - (spread + 0.02).log())
+        return Prediction(
+            u * span_of(inputs.prefill), -inputs.distance - (spread + 0.02).log(), torch.full_like(u, _NO_OUTLIER)
+        )
 
 
 def span_of(x: Tensor) -> Tensor:

@@ -29,8 +29,9 @@ def build_network(config: ModelConfig) -> Network:
 
 
 def restore_network(config: ModelConfig, tensors: Mapping[str, Tensor], version: int = FORMAT_VERSION) -> Network:
-    """Raises KeyError, RuntimeError, TypeError or ValueError if the tensors do not fit the configuration."""
+    """Raises LookupError, RuntimeError, TypeError or ValueError if the tensors do not fit the configuration."""
     with torch.random.fork_rng(devices=[]):  # building a network must not use up the caller's seed
+        torch.default_generator.manual_seed(0)
         network = build_network(config)
     network.load_state_dict(from_format_1(tensors, network) if version == 1 else tensors)
     return network.eval()
@@ -73,7 +74,7 @@ def load_weights(path: str | os.PathLike[str]) -> tuple[Network, dict[str, str]]
     try:
         config = preset_config(metadata["method"], metadata["preset"], json.loads(metadata.get("architecture", "{}")))
         network = restore_network(config, tensors, int(version))
-    except (KeyError, RuntimeError, TypeError, ValueError) as error:
+    except (LookupError, RuntimeError, TypeError, ValueError) as error:
         architecture = f"{metadata.get('method')}/{metadata.get('preset')}"
         raise unusable(f"its tensors fit no known architecture (it names {architecture})") from error
     if not all(tensor.isfinite().all() for tensor in network.state_dict().values()):

@@ -6,7 +6,7 @@ import cv2
 import numpy as np
 from numpy.random import Generator
 
-from dcnlar_ros.synthetic.textures import smooth_noise
+from dcnlar_ros.synthetic.textures import pick, smooth_noise
 
 
 def sense(rng: Generator, truth: np.ndarray, rgb: np.ndarray, solid: np.ndarray | None = None) -> np.ndarray:
@@ -22,7 +22,7 @@ def sense(rng: Generator, truth: np.ndarray, rgb: np.ndarray, solid: np.ndarray 
     if rng.random() < 0.7:
         holes |= _rims(rng, depth, ragged + patches)
     if rng.random() < 0.4:  # little light comes back from a surface seen at a grazing angle
-        steepness = cv2.medianBlur(_jumps(depth), 3) * np.exp(0.3 * patches + 0.1 * ragged)
+        steepness = cv2.medianBlur(jumps(depth), 3) * np.exp(0.3 * patches + 0.1 * ragged)
         holes |= steepness > np.percentile(steepness[::4, ::4], rng.uniform(80, 97))
     if rng.random() < 0.5:
         holes |= patches > rng.uniform(0.7, 1.8)
@@ -70,13 +70,25 @@ def with_patches(rng: Generator, depth: np.ndarray, rgb: np.ndarray) -> tuple[np
     return depth * (noise < rng.normal(0, 0.03)), (share * shade + (1 - share) * rgb).astype(np.uint8)
 
 
-def stray_readings(rng: Generator, depth: np.ndarray, truth: np.ndarray) -> np.ndarray:
-    """False matches, which are most common where there is no true one: inside holes."""
-    depth, holes = depth.copy(), np.argwhere(depth == 0)
-    for row, column in holes[rng.integers(len(holes), size=rng.integers(1, 8))] if len(holes) else ():
-        height, width = rng.choice([1, 1, 1, 2, 3], 2)
-        depth[row : row + height, column : column + width] = truth[row, column] * np.exp(rng.normal(-0.3, 0.8))
+def false_matches(rng: Generator, depth: np.ndarray, truth: np.ndarray) -> np.ndarray:
+    """Specks and small clusters at a wrong distance. Most lie where there is no true match: inside holes."""
+    depth = depth.copy()
+    holes = np.flatnonzero(depth == 0)
+    places = pick(rng, (holes, holes, np.arange(depth.size))) if holes.size else np.arange(depth.size)
+    shared = rng.normal(0, 0.9) if rng.random() < 0.4 else None  # a repeated pattern gives one false disparity
+    for row, column in zip(*np.unravel_index(rng.choice(places, rng.integers(1, 20)), depth.shape)):
+        size = np.ceil(rng.choice([1, 1, 2, 3, 4, 9]) * rng.uniform(0.4, 1, 2)).astype(int)
+        patch = depth[row : row + size[0], column : column + size[1]]
+        factor = np.exp((rng.normal(-0.2, 0.7) if shared is None else shared) + rng.normal(0, 0.01, patch.shape))
+        np.copyto(patch, truth[row, column] * factor, where=rng.random(patch.shape) < rng.uniform(0.6, 1.4))
     return depth
+
+
+def flying_pixels(rng: Generator, depth: np.ndarray, truth: np.ndarray) -> np.ndarray:
+    """At an edge, a pixel mixes the light of both surfaces, or a matching window slides from one to the other."""
+    mixed = cv2.GaussianBlur(truth, (0, 0), rng.uniform(0.5, 1.3))
+    where = (depth > 0) & (smooth_noise(rng, depth.shape, rng.uniform(1.5, 15)) > rng.uniform(-1, 1))
+    return np.where(where, depth * mixed / truth, depth)
 
 
 def shadows(disparity: np.ndarray) -> np.ndarray:
@@ -97,11 +109,11 @@ def ragged_edges(rng: Generator, depth: np.ndarray) -> np.ndarray:
 
 def _rims(rng: Generator, depth: np.ndarray, noise: np.ndarray) -> np.ndarray:
     """Uneven bands along edges."""
-    smooth = (_jumps(depth) < rng.uniform(0.02, 0.15)).astype(np.uint8)
+    smooth = (jumps(depth) < rng.uniform(0.02, 0.15)).astype(np.uint8)
     return cv2.distanceTransform(smooth, cv2.DIST_L2, 3) < rng.uniform(0, 2.5) + rng.uniform(0.3, 1.5) * noise
 
 
-def _jumps(depth: np.ndarray) -> np.ndarray:
+def jumps(depth: np.ndarray) -> np.ndarray:
     return cv2.morphologyEx(np.log(depth), cv2.MORPH_GRADIENT, np.ones((2, 2), np.uint8))
 
 
@@ -121,7 +133,4 @@ def _noisy(rng: Generator, depth: np.ndarray) -> np.ndarray:
     if rng.random() < 0.3:  # disparity comes in steps
         steps = rng.uniform(100, 400) * float(depth.mean())
         depth = steps / np.rint(steps / depth).clip(min=1)
-    if rng.random() < 0.15:  # stray matches
-        for row, column in rng.integers(0, depth.shape, (rng.integers(1, 30), 2)):
-            depth[row : row + rng.integers(1, 4), column : column + rng.integers(1, 4)] *= np.exp(rng.normal(0, 0.6))
     return depth

@@ -1,10 +1,10 @@
 # The shipped DC-NLAR.
 method: dcnlar
 preset: lite
-steps: 160000
-learning_rate: 2e-3
+steps: 40000
+learning_rate: 1e-3
 # Whole frames teach the holes that crops are too small for.
-batches: [[8, 112, 144], [8, 112, 144], [8, 112, 144], [2, 224, 304]]
-mix: {sparse: 0.27, real: 0.33, generated: 0.15, stereo: 0.13, hidden: 0.08, raw: 0.04}
+batches: [[4, 160, 208], [4, 160, 208], [4, 160, 208], [2, 224, 304]]
+mix: {sparse: 0.2, erased: 0.18, real: 0.2, generated: 0.11, stereo: 0.16, real_stereo: 0.04, hidden: 0.03, raw: 0.08}
 scenes: 2400
-validation: [nyu500, faults, hidden, margins, stereo, photos]
+validation: [nyu500, faults, hidden, margins, erased, stereo, photos, real_stereo]
