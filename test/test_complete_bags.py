@@ -2,7 +2,9 @@
 
 import shutil
 import sqlite3
+import sys
 from contextlib import closing
+from importlib import import_module
 
 import numpy as np
 import pytest
@@ -50,6 +52,16 @@ def humble(path):
     return path
 
 
+def humble_packed(path):
+    zstd = import_module("compression.zstd" if sys.version_info >= (3, 14) else "backports.zstd")
+    (file,) = humble(path).glob("*.db3")
+    file.with_suffix(".db3.zstd").write_bytes(zstd.compress(file.read_bytes()))
+    file.unlink()
+    packing = {"compression_mode": "file", "compression_format": "zstd", "relative_file_paths": [f"{file.name}.zstd"]}
+    (path / "metadata.yaml").write_text(yaml.safe_dump({ROOT: metadata(path) | packing}))
+    return path
+
+
 def split(path):
     messages = list(camera_messages(FRAMES))
     write_bag(path, messages[:6])
@@ -73,6 +85,7 @@ FORMATS = {
     "bare db3": lambda path: next(humble(path).glob("*.db3")),
     "ros1": lambda path: write_bag(path.with_suffix(".bag"), camera_messages(FRAMES), "ros1"),
     "humble": humble,
+    "humble zstd": humble_packed,
     "split": split,
 }
 

@@ -62,7 +62,7 @@ def test_colour_of_another_size_is_aligned_if_its_aspect_ratio_is_the_same(dcnla
     assert "1 dcnlar" in dcnlar("complete", folder, "-o", tmp_path / "out")
     np.testing.assert_array_equal(read_image(tmp_path / "out/depth/0.png"), Completer()(DEPTH, RGB).depth)
     (folder / "rgb/0.png").write_bytes(encode(".png", RGB.repeat(2, 0)))
-    assert "aspect ratio" in dcnlar("complete", folder, "-o", tmp_path / "other")
+    assert "aspect ratio. Give colour that is aligned" in dcnlar("complete", folder, "-o", tmp_path / "other")
 
 
 @pytest.mark.parametrize(("start", "newline"), [("", "\n"), ("\ufeff", "\r\n\r\n")])

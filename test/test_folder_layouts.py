@@ -54,7 +54,18 @@ def pairs(path):
     ],
 )
 def test_each_frame_finds_its_own_colour_and_no_other(tmp_path, depth, colour):
-    others = {f"{name}.png": RGB for name in ("mask/0", "mask_visib/000000_000000", "label/9", ".cache/depth/0")}
+    others = {
+        f"{name}.png": RGB
+        for name in (
+            "mask/0",
+            "old/rgb/0",
+            "old/rgb/9",
+            "old/rgb/10",
+            "mask_visib/000000_000000",
+            "label/9",
+            ".cache/depth/0",
+        )
+    }
     write_files(tmp_path, frames(depth, colour) | others | {"metadata.yaml": "title: mine", "pose/0.txt": K_4X4})
     assert pairs(tmp_path) == [(n, n) for n in NUMBERS]
     (tmp_path / colour.format(n=9, late=68)).rename(tmp_path / "moved")
@@ -64,6 +75,10 @@ def test_each_frame_finds_its_own_colour_and_no_other(tmp_path, depth, colour):
 def test_names_that_differ_in_words_are_other_frames(tmp_path):
     files = frames("depth/hall_{n}.png", "rgb/office_{n}.png", [1]) | frames("depth/a_{n}.png", "rgb/a_{n}.png", [2])
     assert pairs(write_files(tmp_path, files)) == [(2, 2), (1, None)]
+
+
+def test_a_lone_frame_pairs_by_its_number(tmp_path):
+    assert pairs(write_files(tmp_path, frames("depth/img_{n}_abs.png", "image/img_{n}.jpg", [63]))) == [(63, 63)]
 
 
 def test_a_flat_folder_is_completed_in_place_and_scored(dcnlar, tmp_path):

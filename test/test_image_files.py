@@ -1,12 +1,13 @@
 """Depth in each format that users keep it in."""
 
-import cv2
+from contextlib import suppress
+
 import numpy as np
 import pytest
 from samples import box_and_wall, read_image, write_files
 
 from dcnlar_ros import Completer
-from dcnlar_ros.recordings.images import FORMATS, read_stored_depth, write_image
+from dcnlar_ros.recordings.images import SUFFIXES, InexactFormatError, read_stored_depth, write_image
 
 DEPTH, RGB, _ = box_and_wall()
 EIGHT_BITS = np.minimum(DEPTH // 11, 255).astype(np.uint8)
@@ -15,14 +16,17 @@ TABLE = (
 )
 
 
-@pytest.mark.parametrize("suffix", [suffix for suffix, types in FORMATS.items() if types and suffix != ".raw"])
-def test_a_format_holds_what_we_say_it_does(tmp_path, suffix):
-    if suffix != ".npy" and not cv2.haveImageWriter(suffix):
-        pytest.skip(f"this OpenCV has no {suffix}")
-    for dtype in FORMATS[suffix].split():
-        pixels = (np.random.default_rng(0).random((9, 7)) * (120 if "8" in dtype else 30000)).astype(dtype)
-        write_image(tmp_path / f"a{suffix}", pixels)
-        assert read_stored_depth(tmp_path / f"a{suffix}").tobytes() == pixels.tobytes()
+@pytest.mark.parametrize("dtype", ["u1", "u2", "i4", "f2", "f4", "f8"])
+def test_depth_is_written_exactly_or_not_at_all(tmp_path, dtype):
+    pixels = (np.random.default_rng(0).random((48, 64)) * (255 if dtype == "u1" else 30000)).astype(dtype)
+    write_files(tmp_path, {"a.png": RGB, "a_metadata.csv": TABLE.format(50)})  # they tell the size
+    written = []
+    for suffix in SUFFIXES:
+        with suppress(InexactFormatError):
+            write_image(tmp_path / f"a{suffix}", pixels)
+            np.testing.assert_array_equal(read_stored_depth(tmp_path / f"a{suffix}"), pixels)
+            written.append(suffix)
+    assert {".npy", *{"u1": [".png"], "u2": [".png", ".tif"], "f4": [".tif"]}.get(dtype, [])} <= set(written)
 
 
 @pytest.fixture(scope="module")
@@ -56,6 +60,15 @@ def test_depth_comes_back_dense_in_its_own_format_and_type(dcnlar, completer, tm
         np.testing.assert_array_equal(dense[DEPTH > 0], given[DEPTH > 0])
         np.testing.assert_allclose(dense, expected.clip(0, 255 if stored.dtype == "u1" else None), rtol=1e-3)
     assert "Scored 1 of 1" in dcnlar("eval", source / name, "--method", "sbi")
+
+
+def test_icl_nuims_text_pairs_with_its_picture(dcnlar, tmp_path):
+    text = " ".join(f"{each / 1000:g}" for each in DEPTH.flat) + " \n"
+    source = write_files(tmp_path / "in", {"scene_00_0000.depth": text, "scene_00_0000.png": RGB})
+    assert "(1 dcnlar)" in dcnlar("complete", source, "-o", tmp_path / "out")
+    dense = read_stored_depth(tmp_path / "out/scene_00_0000.depth")
+    assert dense.all()
+    np.testing.assert_array_equal(dense[DEPTH > 0], DEPTH[DEPTH > 0] / 1000)
 
 
 def test_a_viewer_snapshot_is_read_from_its_raw_file(dcnlar, completer, tmp_path):

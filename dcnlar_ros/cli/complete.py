@@ -71,7 +71,7 @@ def _complete_image(frame: Folder, settings: Settings, inputs: list[Path], optio
         ((_, job),) = Intake(settings, camera).drain(entries)
         output, stored = Pipeline(settings).step(job), read_stored_depth(frame.path)
         if output.frame.why_no_colour and options.rgb:
-            raise InputError(f"{output.frame.why_no_colour} Give colour that is aligned with the depth, or no --rgb.")
+            raise InputError(f"{frame.explain(output.frame.why_no_colour)} Or leave --rgb out.")
         for name, draft in drafts.items():
             pixels = output.pixels(name)
             write_image(draft, stored_like(stored, pixels) if name.startswith("depth") else pixels)

@@ -106,4 +106,4 @@ class Replay:
 
     def _note(self, notice: str) -> None:
         if len(self._notices) < _MOST_NOTICES:
-            self._notices.setdefault(gist(notice), notice)
+            self._notices.setdefault(gist(notice), self._recording.explain(notice))

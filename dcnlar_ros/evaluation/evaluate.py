@@ -80,7 +80,7 @@ def evaluate(
             skipped.append(str(error))
             continue
         if frame.observation.rgb is None:
-            without_colour[frame.why_no_colour] += 1
+            without_colour[recording.explain(frame.why_no_colour)] += 1
         notices |= {gist(notice): notice for notice in output.notices if "without colour" not in notice}
         scales.add("depth_scale" if trial.depth.dtype == np.uint16 else "float_depth_scale")
         unit = frame.observation.unit * recording.relative_scale(stamp_of(frame))

@@ -79,6 +79,9 @@ class Bag:
     def describe(self, topic: str) -> str:
         return topic
 
+    def explain(self, notice: str) -> str:
+        return notice
+
     def count(self, topic: str) -> int:
         return sum(each.msgcount for each in self.reader.connections if each.topic == topic)
 

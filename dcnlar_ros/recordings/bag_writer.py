@@ -97,18 +97,20 @@ def _ros2_writer(source: Bag, path: Path) -> Iterator[tuple[Writer, Connect]]:
     has_definitions = any(each.msgdef.data for each in source.reader.connections)
 
     def connect(topic: str, kind: str, like: Connection | None) -> Connection:
-        if like is None and has_definitions:
+        if like is None and (has_definitions or mode == "FILE"):
             return writer.add_connection(topic, kind, typestore=source.types)
         if like is None:
             return writer.add_connection(topic, kind, msgdef="", rihs01=_NO_HASH)
         for known in writer.connections:  # a restarted publisher repeats its connection
             if (known.topic, known.msgtype, known.ext) == (topic, kind, like.ext):
                 return known
-        ext = cast(ConnectionExtRosbag2, like.ext)
+        ext, definition = cast(ConnectionExtRosbag2, like.ext), like.msgdef.data
+        if not definition and mode == "FILE" and kind in source.types.types:  # an empty one would stay in the file
+            definition, _ = source.types.generate_msgdef(kind, ros_version=2)
         return writer.add_connection(
             topic,
             kind,
-            msgdef=like.msgdef.data,
+            msgdef=definition,
             rihs01=like.digest or _NO_HASH,
             serialization_format=ext.serialization_format,
             offered_qos_profiles=ext.offered_qos_profiles,

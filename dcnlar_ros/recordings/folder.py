@@ -90,6 +90,9 @@ class Folder:
     def describe(self, topic: str) -> str:
         return str(self.path)
 
+    def explain(self, notice: str) -> str:
+        return re.sub("No CameraInfo .*", "Give colour that is aligned with the depth.", notice)
+
     def count(self, topic: str) -> int:
         return sum(each == topic for _, each in self._files)
 

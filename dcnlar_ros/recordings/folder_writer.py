@@ -12,7 +12,7 @@ from dcnlar_ros.errors import InputError
 from dcnlar_ros.messages.outputs import Output
 from dcnlar_ros.messages.types import stamp_of
 from dcnlar_ros.recordings.folder import Folder
-from dcnlar_ros.recordings.images import holds, read_stored_depth, stored_like, write_image
+from dcnlar_ros.recordings.images import InexactFormatError, read_stored_depth, stored_like, write_image
 from dcnlar_ros.recordings.layout import RESULT_FOLDERS, is_completed
 
 _MOST_NAMED = 10
@@ -29,10 +29,10 @@ class FolderWriter:
         stored = read_stored_depth(file)
         for name, relative in self._results[file].items():
             pixels = output.pixels(name) if name == "confidence" else stored_like(stored, output.pixels(name))
-            # OpenCV reads some formats that it does not write exactly.
-            write_image(
-                self._path / (relative if holds(relative, pixels.dtype) else relative.with_suffix(".tif")), pixels
-            )
+            try:
+                write_image(self._path / relative, pixels)
+            except InexactFormatError:  # OpenCV reads some formats that it does not write exactly
+                write_image(self._path / relative.with_suffix(".tif"), pixels)
         self._written.add(file)
         if output.result.method is None:
             self._unfilled.append(file)

@@ -1,9 +1,10 @@
-"""Image files: what OpenCV reads, NumPy's .npy, and the RealSense Viewer's .raw."""
+"""Image files: what OpenCV reads, NumPy's .npy, the RealSense Viewer's .raw and ICL-NUIM's .depth."""
 
 from __future__ import annotations
 
 import io
 import os
+from contextlib import suppress
 from pathlib import Path
 
 import cv2
@@ -16,27 +17,26 @@ from dcnlar_ros.recordings.calibration_files import read_snapshot_table, snapsho
 
 os.environ.setdefault("OPENCV_IO_ENABLE_OPENEXR", "1")  # OpenCV reads it at the first EXR file
 
-# The types that each format holds exactly. Where one frame comes in several formats, the first of these is taken.
-_ANY = "uint8 uint16 int8 int16 int32 float32 float64"
-FORMATS = {
-    ".raw": "uint16",
-    ".npy": f"{_ANY} uint32 uint64 int64 float16",
-    **dict.fromkeys([".exr", ".pfm"], "float32"),
-    **dict.fromkeys([".tif", ".tiff"], _ANY),
-    **dict.fromkeys([".png", ".pgm", ".pnm"], "uint8 uint16"),
-    **dict.fromkeys([".bmp", ".dib", ".webp"], "uint8"),
-    **dict.fromkeys([".jp2", ".pam", ".ppm", ".pxm", ".ras", ".sr", ".hdr", ".pic", ".avif", ".jxl", ".gif"], ""),
-    **dict.fromkeys([".jpg", ".jpeg", ".jpe"], ""),
-}
 JPEG = (".jpg", ".jpeg", ".jpe")
+# Where one frame comes in several formats, the first of these is taken for its depth.
+SUFFIXES = (
+    *(".raw", ".depth", ".npy", ".exr", ".pfm", ".tif", ".tiff", ".png", ".pgm", ".pnm", ".pam", ".jp2"),
+    *(".bmp", ".dib", ".ppm", ".pxm", ".ras", ".sr", ".hdr", ".pic", ".webp", ".avif", ".jxl", ".gif", *JPEG),
+)
+_LOSSLESS = {
+    ".jp2": [cv2.IMWRITE_JPEG2000_COMPRESSION_X1000, 1000],
+    ".pam": [cv2.IMWRITE_PAM_TUPLETYPE, cv2.IMWRITE_PAM_FORMAT_GRAYSCALE],
+}
+
+
+class InexactFormatError(InputError):
+    def __init__(self, path: Path, dtype: np.dtype) -> None:
+        usual = {"uint8": ".png", "uint16": ".png or .tif", "float32": ".tif or .npy"}.get(dtype.name, ".npy")
+        super().__init__(f"{path.name} cannot hold {dtype} pixels exactly. End it in {usual}.")
 
 
 def is_image(path: Path) -> bool:
-    return path.suffix.lower() in FORMATS
-
-
-def holds(path: Path, dtype: np.dtype) -> bool:
-    return dtype.name in FORMATS.get(path.suffix.lower(), "").split()
+    return path.suffix.lower() in SUFFIXES
 
 
 def read_stored_depth(path: Path) -> np.ndarray:
@@ -44,7 +44,7 @@ def read_stored_depth(path: Path) -> np.ndarray:
     suffix = path.suffix.lower()
     if suffix in JPEG:
         raise InputError("It is a JPEG, which is colour or has lost its distances. Give depth as a 16-bit PNG.")
-    pixels = _read_raw(path) if suffix == ".raw" else _read_array(path) if suffix == ".npy" else _decode(path)
+    pixels = {".raw": _read_raw, ".depth": _read_text, ".npy": _read_array}.get(suffix, _decode)(path)
     if pixels.ndim == 3 and (pixels[..., 1:3] == pixels[..., :1]).all():  # grey, saved with three channels
         pixels = pixels[..., 0]
     if pixels.ndim != 2 or pixels.dtype.kind not in "uif":
@@ -95,22 +95,34 @@ def read_rgb(path: Path) -> np.ndarray:
 
 def write_image(path: Path, pixels: np.ndarray) -> None:
     """Three channels are RGB, and a picture to look at. One channel is data, which must be kept exactly."""
-    suffix, is_picture = path.suffix.lower(), pixels.ndim == 3
-    fitting = [".png", *JPEG] if is_picture else [each for each in FORMATS if holds(Path("a" + each), pixels.dtype)]
-    if suffix not in fitting:
-        usual = [each for each in (".png", ".jpg", ".tif", ".npy") if each in fitting]
-        raise InputError(f"{path.name} cannot hold {pixels.dtype} pixels exactly. End it in {' or '.join(usual)}.")
-    if suffix == ".npy":
-        np.save(array := io.BytesIO(), pixels)
-        data = array.getvalue()
-    elif suffix == ".raw":
-        data = pixels.astype("<u2").tobytes()
-    elif cv2.haveImageWriter(suffix):
-        data = cv2.imencode(suffix, pixels[..., ::-1] if is_picture else pixels)[1].tobytes()
-    else:
-        raise InputError(f"This build of OpenCV cannot write {path.name}. End it in .tif.")
+    suffix = path.suffix.lower()
+    if pixels.ndim == 3 and suffix not in (".png", ".tif", ".tiff", *JPEG):
+        raise InputError(f"{path.name} is to hold a picture. End it in .png or .jpg.")
+    data = cv2.imencode(suffix, pixels[..., ::-1])[1].tobytes() if pixels.ndim == 3 else _encode(suffix, pixels)
+    if data is None:
+        raise InexactFormatError(path, pixels.dtype)
     path.parent.mkdir(parents=True, exist_ok=True)
     path.write_bytes(data)
+
+
+def _encode(suffix: str, pixels: np.ndarray) -> bytes | None:
+    """None if the format would change a pixel."""
+    if suffix == ".npy":
+        np.save(file := io.BytesIO(), pixels)
+        return file.getvalue()
+    if suffix == ".depth":
+        return " ".join(map(str, pixels.ravel().tolist())).encode()
+    if suffix == ".raw":
+        return pixels.astype("<u2").tobytes() if pixels.dtype == np.uint16 else None
+    if suffix == ".png":
+        return cv2.imencode(suffix, pixels)[1].tobytes() if pixels.dtype in (np.uint8, np.uint16) else None
+    # What the other formats hold differs from one build of OpenCV to the next, so the file is read back.
+    if suffix in SUFFIXES and suffix not in JPEG:
+        with suppress(cv2.error, InputError):
+            data = bytes(cv2.imencode(suffix, pixels, _LOSSLESS.get(suffix, []))[1])
+            again = np.atleast_3d(decode_image(data, cv2.IMREAD_UNCHANGED))[..., 0]
+            return data if np.array_equal(again, pixels, equal_nan=True) else None
+    return None
 
 
 def _decode(path: Path) -> np.ndarray:
@@ -128,6 +140,15 @@ def _read_array(path: Path) -> np.ndarray:
         raise InputError(f"It has the shape {array.shape}. Save each frame in a file of its own, as height x width.")
     check_size(*array.shape[:2])
     return np.array(array, array.dtype.newbyteorder("="))
+
+
+def _read_text(path: Path) -> np.ndarray:
+    """ICL-NUIM's own format: a number for each pixel of the PNG of the same name."""
+    picture = path.with_suffix(".png")
+    try:
+        return np.array(path.read_text("utf-8-sig").split(), float).reshape(_decode(picture).shape[:2])
+    except (FileNotFoundError, ValueError) as error:
+        raise InputError(f"It must list one number for each pixel of {picture.name}, which goes beside it.") from error
 
 
 def _read_raw(path: Path) -> np.ndarray:

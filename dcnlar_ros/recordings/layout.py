@@ -12,7 +12,7 @@ from typing import NamedTuple
 
 from dcnlar_ros.errors import InputError
 from dcnlar_ros.messages.types import SECOND
-from dcnlar_ros.recordings.images import FORMATS, JPEG, is_image
+from dcnlar_ros.recordings.images import JPEG, SUFFIXES, is_image
 from dcnlar_ros.recordings.names import OWN_FOLDER, UNNAMED, Group, Key, key_of, natural_order, stream_of
 
 RESULT_FOLDERS = ("depth_trusted", "confidence")
@@ -62,8 +62,9 @@ def find_layout(root: Path, files: Sequence[Path]) -> Layout:
     else:
         candidates = groups["depth" if has_depth else "truth"]
         unnamed = [path for path in groups[None][Group(0, UNNAMED)] if path.suffix.lower() not in JPEG]
-        depth = _one_format_each(candidates[min(candidates)] if candidates else unnamed)
-        layout = _with_colour(root, depth, {**groups[None], **groups["colour"]})
+        group = min(candidates, default=Group(0, UNNAMED))
+        depth = _one_format_each(candidates.get(group, unnamed))
+        layout = _with_colour(root, depth, group.level, {**groups[None], **groups["colour"]})
     frames = set(layout.depth.values())
     if has_depth and groups["truth"]:
         layout.truth = _partners(root, sorted(frames), _one_format_each(groups["truth"][min(groups["truth"])]))
@@ -71,20 +72,26 @@ def find_layout(root: Path, files: Sequence[Path]) -> Layout:
     return layout
 
 
-def _with_colour(root: Path, depth: Sequence[Path], groups: Mapping[Group, Sequence[Path]]) -> Layout:
+def _with_colour(root: Path, depth: Sequence[Path], level: int, groups: Mapping[Group, Sequence[Path]]) -> Layout:
     """Pairs by name, at 30 frames a second; or by time, if the names are times that mostly differ."""
+
+    def place(path: Path) -> Key:
+        return key_of("/".join(path.relative_to(root).parts[:level]))
+
     partners: dict[Path, Path] = {}
-    frames = set(depth)
+    frames, places, has_colour = set(depth), set(map(place, depth)), False
     for group in sorted(groups):
         colour = _one_format_each([path for path in groups[group] if path not in frames and path.suffix != ".raw"])
-        found = _partners(root, depth, colour, by_number=group.rule != UNNAMED)
-        if group.rule != UNNAMED and not partners and len(found) <= len(depth) / 2:
-            depth_times, colour_times = _times(root, depth), _times(root, colour)
+        # Only a stream that lies beside the depth is surely its colour. Other images must match by their whole name.
+        is_stream = group.rule != UNNAMED and group.level == level
+        beside = [path for path in colour if place(path) in places] if is_stream else []
+        found = _partners(root, depth, beside or colour, by_number=bool(beside))
+        if beside and not partners and len(found) <= len(depth) / 2:
+            depth_times, colour_times = _times(root, depth), _times(root, beside)
             if depth_times and colour_times:
                 return Layout(depth_times, [File(*each) for each in colour_times.items()], is_video=True)
-        partners = max(partners, found, key=len)
+        partners, has_colour = max(partners, found, key=len), has_colour or bool(beside or found)
     stamped = {SECOND + int(index * _PERIOD): path for index, path in enumerate(depth)}
-    has_colour = partners or any(group.rule != UNNAMED for group in groups)
     return Layout(stamped, [File(stamp, partners.get(path)) for stamp, path in stamped.items() if has_colour])
 
 
@@ -105,7 +112,9 @@ def _keys(root: Path, paths: Sequence[Path]) -> list[Key]:
 
 def _frame_numbers(keys: Sequence[Key]) -> list[Key]:
     """The first part in which a stream's names differ, if that is a number and tells them all apart."""
-    column = next((parts for parts in zip(*keys) if len(set(parts)) > 1), keys[0][-1:] if len(keys) == 1 else ())
+    column = next((parts for parts in zip(*keys) if len(set(parts)) > 1), ())
+    if len(keys) == 1:
+        column = tuple(part for part in keys[0] if part[0].isdigit())[-1:]
     is_number = len(set(column)) == len(keys) and all(part[0].isdigit() for part in column)
     return [(part,) for part in column] if is_number else []
 
@@ -117,8 +126,8 @@ def _times(root: Path, paths: Sequence[Path]) -> dict[int, Path]:
 
 def _one_format_each(paths: Sequence[Path]) -> list[Path]:
     """Of `0.npy` and its picture `0.png`, the first holds the distances."""
-    formats, best = list(FORMATS), {}
-    for path in sorted(paths, key=lambda path: -formats.index(path.suffix.lower())):
+    best = {}
+    for path in sorted(paths, key=lambda path: -SUFFIXES.index(path.suffix.lower())):
         best[path.with_suffix("")] = path
     return [path for path in paths if best[path.with_suffix("")] == path]
 

@@ -11,7 +11,8 @@ Key = tuple[str, ...]
 _STREAMS = {"truth": r"(?:ground)?truths?", "depth": r"depths?", "colour": r"rgbs?|colou?rs?"}  # the first wins
 _STREAM_WORD = re.compile("|".join(_STREAMS.values()))
 _WORD = re.compile(r"[^\W\d_]+|\d+(?:\.\d+)?")
-_FILLER = re.compile(r"(frame|image|img|map|gr[ae]y)s?")
+_PICTURES = re.compile(r"(frame|image|img|gr[ae]y)s?")
+_FILLER = re.compile(f"{_PICTURES.pattern}|maps?")
 
 
 class Group(NamedTuple):
@@ -42,7 +43,7 @@ def stream_of(path: PurePath) -> tuple[str | None, Group]:
     for level, folder in reversed(list(enumerate(folders))):
         if stream := _named_in(folder):
             return stream, Group(level, IN_FOLDER_NAME)
-        if _FILLER.fullmatch(folder):
+        if _PICTURES.fullmatch(folder):
             return "colour", Group(level, IMAGE_FOLDER, folder)
     return None, Group(len(folders), UNNAMED)
 
