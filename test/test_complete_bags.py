@@ -173,6 +173,12 @@ def truncated(path, form):
     return source
 
 
+def of_another_storage(path):
+    changed = metadata(FORMATS["mcap"](path)) | {"storage_identifier": "leveldb"}
+    (path / "metadata.yaml").write_text(yaml.safe_dump({ROOT: changed}))
+    return path
+
+
 def without_storage(path):
     (FORMATS["mcap"](path) / "in.mcap").unlink()
     return path
@@ -192,6 +198,7 @@ JPEG = compressed(encode(".jpg", box_and_wall()[1][..., 0]), "16UC1; jpeg compre
         (lambda path: truncated(path, "mcap"), "mcap recover"),
         (lambda path: truncated(path, "sqlite3"), "truncated"),
         (lambda path: truncated(path, "ros1"), "rosbag reindex"),
+        (of_another_storage, "ros2 bag convert"),
         (without_storage, "in.mcap, which is missing"),
         (without_metadata, "ros2 bag reindex"),
         (lambda path: write_bag(path, [("/image", SECOND, image(box_and_wall()[1], "rgb8"))]), "no depth images"),

@@ -51,6 +51,8 @@ def pairs(path):
         ("depth_raw/{n}.png", "color_raw/{n}.png"),
         ("{n}_depth.png", "{n}.png"),
         ("{n}.png", "{n}.jpg"),
+        ("depth/16000000{n:02}.{late:06}.png", "rgb/16000000{n:02}.{late:06}.png"),
+        ("depth/16000000{n:02}{late:09}.png", "rgb/16000000{n:02}{late:09}.png"),
     ],
 )
 def test_each_frame_finds_its_own_colour_and_no_other(tmp_path, depth, colour):
@@ -75,6 +77,12 @@ def test_each_frame_finds_its_own_colour_and_no_other(tmp_path, depth, colour):
 def test_names_that_differ_in_words_are_other_frames(tmp_path):
     files = frames("depth/hall_{n}.png", "rgb/office_{n}.png", [1]) | frames("depth/a_{n}.png", "rgb/a_{n}.png", [2])
     assert pairs(write_files(tmp_path, files)) == [(2, 2), (1, None)]
+
+
+def test_pictures_of_the_depth_are_no_frames(tmp_path):
+    pictures = dict.fromkeys(["depth/0.png", "depth/vis/0.png", "depth_vis/0.png", "depth_preview.png"], RGB)
+    assert pairs(write_files(tmp_path, frames("depth/{n}.npy", "rgb/{n}.png", [0]) | pictures)) == [(0, 0)]
+    assert len(Folder(tmp_path).layout.passed_over) == len(pictures)
 
 
 def test_a_lone_frame_pairs_by_its_number(tmp_path):
@@ -132,6 +140,18 @@ def test_another_tools_file_is_mentioned_and_stops_nothing(tmp_path, text):
     folder = Folder(write_files(tmp_path, {"depth/0.png": DEPTH} | others))
     assert folder.depth_scale is None
     assert ["intrinsics.json" in note for note in folder.notes] == [True]
+
+
+@pytest.mark.parametrize("text", ["", "Taken on Monday.", "depth/0.png\n", "1.0e+00 2.0e+00 3.0e+00\n"])
+def test_a_depth_txt_that_is_no_index_changes_nothing(tmp_path, text):
+    write_files(tmp_path, frames("depth/{n}.png", "rgb/{n}.png") | {"depth.txt": text})
+    assert pairs(tmp_path) == [(n, n) for n in NUMBERS]
+    assert Folder(tmp_path).depth_scale is None
+
+
+def test_listed_depth_finds_colour_that_is_not_listed(tmp_path):
+    write_files(tmp_path, frames("depth/{n}.png", "rgb/{n}.png") | {"depth.txt": "5.0 Depth\\9.png"})
+    assert pairs(tmp_path) == [(9, 9)]
 
 
 BOP = {"scene_camera.json": json.dumps({n: {"cam_K": K, "depth_scale": 1 / k} for n, k in enumerate((10, 5))})}

@@ -44,6 +44,7 @@ def during_the_run(monkeypatch):
         "eval bag --report bag/",
         "eval bag --json bag/metadata.yaml",
         "eval bag/metadata.yaml --json bag/bag.mcap",
+        "eval bag/bag.mcap --json bag/metadata.yaml",
         "eval frames --json frames/depth/0.png",
         "eval frames --json frames/notes.txt",
         "eval frames --report .",
@@ -108,12 +109,15 @@ def test_force_replaces_an_earlier_output_of_any_input(dcnlar, tmp_path):
 @pytest.mark.parametrize(
     ("source", "mine"),
     [("bag", "notes.txt"), ("bag", "run_0.mcap")]
-    + [("frames", name) for name in ("notes.txt", "rgb/holiday.png", "depth/9.png", "confidence/plot.png")],
+    + [
+        ("frames", name)
+        for name in ("notes.txt", "rgb/holiday.png", "depth/9.png", "confidence/plot.png", "truth/0.png")
+    ],
 )
 def test_force_spares_an_output_that_the_user_has_added_to(dcnlar, tmp_path, source, mine):
     dcnlar("complete", source, "-o", "out")
     before = snapshot(write_files(tmp_path / "out", {mine: "mine"}))
-    assert mine in dcnlar("complete", source, "-o", "out", "--force", status=1)
+    assert f"such as {Path(mine).parts[0]}" in dcnlar("complete", source, "-o", "out", "--force", status=1)
     assert snapshot(tmp_path / "out") == before
 
 
@@ -122,8 +126,9 @@ def test_force_spares_what_only_looks_like_an_output(dcnlar, tmp_path, source):
     write_files(tmp_path, {"project/metadata.yaml": "title: mine", "named/depth_trusted/0.png": "mine"})
     write_bag(tmp_path / "recorded", camera_messages(1))
     write_folder(tmp_path / "captured", 2)
+    Path("skeleton/empty").mkdir(parents=True)
     before = snapshot(tmp_path)
-    for folder in ("project", "named", "recorded", "captured"):
+    for folder in ("skeleton", "project", "named", "recorded", "captured"):
         assert "other things" in dcnlar("complete", source, "-o", folder, "--force", status=1)
     assert snapshot(tmp_path) == before
 
@@ -179,6 +184,7 @@ def raising(error):
         (lambda: torch.empty(2**60, dtype=torch.uint8), "too little memory"),
         (lambda: cv2.resize(DEPTH, (2**30, 2**30)), "too little memory"),
         (raising(sqlite3.OperationalError("database or disk is full")), "disk is full"),
+        (raising(sqlite3.OperationalError("disk I/O error")), "Free some space"),
         (raising(OSError(errno.ENOSPC, os.strerror(errno.ENOSPC))), "disk is full"),
     ],
 )
@@ -218,6 +224,13 @@ def test_frames_whose_paths_end_alike_each_get_their_files(dcnlar, tmp_path):
     for name, depth in files.items():
         np.testing.assert_array_equal(read_image(Path(f"out/confidence/{name}.png")) == 255, depth > 0)
         np.testing.assert_array_equal(read_image(Path("out/depth_trusted", name))[depth > 0], depth[depth > 0])
+
+
+def test_the_input_may_be_the_working_folder(dcnlar, tmp_path, monkeypatch):
+    monkeypatch.chdir(write_files(tmp_path / "flat", {"0.depth.png": DEPTH, "0.color.png": RGB}))
+    for _ in range(2):
+        assert "(1 dcnlar)" in dcnlar("complete", ".", "-o", "../out", "--force")
+    assert names("../out/confidence") == ["0.depth.png"]
 
 
 def test_estimates_never_become_readings(dcnlar):

@@ -47,7 +47,7 @@ def _unit_note(name: str, options: argparse.Namespace, recording: Recording, set
     """`name` is that of the setting which turned the depth into metres."""
     scale = getattr(settings, name)
     unit = {0.001: "1 millimetre", 1: "1 metre"}.get(scale, f"{scale:g} m")
-    note = f"The unit of the {'whole-numbered' if name == 'depth_scale' else 'float'} depth is {unit}"
+    note = f"The unit of the {'integer' if name == 'depth_scale' else 'float'} depth is {unit}"
     if options.depth_scale or getattr(options, name):
         return f"{note} (given on the command line)."
     if name == "depth_scale" and recording.depth_scale:

@@ -126,7 +126,7 @@ def _trial(protocol: str, frame: Frame, recording: Recording, rng: np.random.Gen
     if recording.has_truth and protocol != "hidden":
         truth = _plain(decode_depth(recording.truth(stamp_of(frame))))
         if truth.shape != depth.shape:
-            raise InputError("The truth has another size than the depth. Save both alike.")
+            raise InputError("The truth has another size than the depth. Save both alike, or use --protocol hidden.")
         if truth.dtype != depth.dtype:  # one is float, and has that type's unit
             factor = unit_of(truth, frame.calibration.depth_scale, frame.calibration.float_depth_scale) / seen.unit
             truth = rescaled(truth, factor, depth.dtype)

@@ -29,7 +29,7 @@ from dcnlar_ros.messages.types import (
     Header,
     Message,
 )
-from dcnlar_ros.recordings.bag_storage import Reader, explaining_damage
+from dcnlar_ros.recordings.bag_storage import Reader, explaining_damage, read_metadata
 from dcnlar_ros.recordings.contents import list_contents
 from dcnlar_ros.recordings.finding import find_camera
 from dcnlar_ros.settings import Settings
@@ -55,7 +55,8 @@ class Bag:
         self.span = reader.start_time, reader.end_time
         self.corrupt = 0
         self.notes: list[str] = []
-        self.inputs = [path, *list_contents(path).files] if path.is_dir() else [path]
+        folder = path if path.is_dir() else path.parent
+        self.inputs = [path, *(list_contents(folder).files if read_metadata(folder) else [])]
         self.depth_scale = self._viewer_unit()
         # The Viewer's .bag calls every frame "0", aligned or not. Its .db3 names them, as ROS does.
         self._names_frames = "/tf_static" in self.topics

@@ -59,6 +59,11 @@ def explaining_damage(path: Path, alias: str = "") -> Iterator[None]:
         if lacking := shortage(error):
             raise InputError(f"Cannot unpack {path} in {gettempdir()} (TMPDIR sets the place). {lacking}") from error
         cause = str(error).replace(f"{alias}/", "") if alias else str(error)
+        if "not supported" in cause:
+            raise InputError(
+                f"The bag {path} is of a kind that we cannot read ({cause.split(';')[0].rstrip('.')}). "
+                "Make a plain mcap or sqlite3 bag of it with `ros2 bag convert`."
+            ) from error
         raise InputError(
             f"The bag {path} is truncated, unindexed or damaged ({cause.rstrip('.')}). {remedy}"
         ) from error

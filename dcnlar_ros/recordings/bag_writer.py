@@ -58,8 +58,11 @@ def bag_like(source: Bag, path: Path) -> Iterator[BagWriter]:
     """A writer that has the source's connections, and ours."""
     if any(each.topic in RECORDED.values() for each in source.reader.connections):
         raise InputError(f"{source.path} already has topics under /{NODE_NAME}. Complete the original recording.")
-    with (_ros1_writer if source.is_ros1 else _ros2_writer)(source, path) as (writer, connect):
-        yield BagWriter(source, writer, connect)
+    try:
+        with (_ros1_writer if source.is_ros1 else _ros2_writer)(source, path) as (writer, connect):
+            yield BagWriter(source, writer, connect)
+    except sqlite3.OperationalError as error:
+        raise InputError(f"Cannot write {path.name} ({error}). Free some space, or write to another disk.") from error
 
 
 def own_bag_files(path: Path) -> list[Path]:

@@ -15,6 +15,7 @@ import yaml
 
 from dcnlar_ros.depth import MILLIMETRE
 from dcnlar_ros.recordings.names import Key, key_of
+from dcnlar_ros.recordings.tum_index import find_index
 
 _CALIBRATION_NAME = re.compile(r"intrinsic|camera|calib|^cam_(k|params)|^config\.|^_?info\.txt")
 _SURELY_CALIBRATION = re.compile(r"intrinsic|scene_camera")
@@ -31,7 +32,7 @@ class Intrinsics(NamedTuple):
 
 
 class Unit(NamedTuple):
-    metres: float  # per step of whole-numbered depth
+    metres: float  # per step of integer depth
     source: str  # completes "The unit is ..."
 
 
@@ -66,7 +67,7 @@ def read_calibration(folder: Path) -> FolderCalibration:
             calibration.files.append(path)
         elif _SURELY_CALIBRATION.search(name):
             calibration.ignored.append(path)
-    _add_conventions(calibration, {child.name.casefold() for child in children})
+    _add_conventions(calibration, children)
     return calibration
 
 
@@ -86,12 +87,13 @@ def snapshot_intrinsics(image: Path) -> Intrinsics | None:
     return _describe(read_snapshot_table(image))[1]
 
 
-def _add_conventions(calibration: FolderCalibration, names: set[str]) -> None:
+def _add_conventions(calibration: FolderCalibration, children: list[Path]) -> None:
     """TUM's data set, and ICL-NUIM's in the same format, state nothing in their files."""
+    names = {child.name.casefold() for child in children}
     if any(name.endswith(".gt.freiburg") for name in names):
         calibration.units.setdefault(None, Unit(_TUM_SCALE, "assumed, as in ICL-NUIM"))
         calibration.intrinsics.setdefault(None, Intrinsics(481.2, 480.0, 319.5, 239.5))
-    elif names & {"depth.txt", "associations.txt"}:
+    elif "associations.txt" in names or find_index(children, "depth.txt"):
         calibration.units.setdefault(None, Unit(_TUM_SCALE, "assumed, as in TUM's layout"))
         calibration.intrinsics.setdefault(None, Intrinsics(525.0, 525.0, 319.5, 239.5))
 

@@ -62,10 +62,10 @@ class Folder:
         unit = next((unit for unit, _ in self._stated.values() if unit), None)
         self.depth_scale = unit.metres if unit else None
         self.unit_source = unit.source if unit else ""
-        self.calibration_files = [file for each in self._calibrations.values() for file in each.files]
-        self.inputs = [*self.contents.folders, *self.contents.files, *self.calibration_files]
+        calibration_files = [file for each in self._calibrations.values() for file in each.files]
+        self.inputs = [*self.contents.folders, *self.contents.files, *calibration_files]
         self.notes = [
-            f"Ignored {file}: it holds no intrinsics or depth unit that we can read."
+            f"Ignored {file}: it is malformed, or holds no intrinsics or depth unit that we know."
             for each in self._calibrations.values()
             for file in each.ignored
         ]

@@ -60,14 +60,15 @@ class FolderWriter:
 
 
 def own_folder_files(path: Path, source: Folder | None) -> list[Path]:
-    """If `path` is a completed folder: its completed frames, and whatever completing `source` would copy into it."""
+    """If `path` is a completed folder: its frames and their colour, and whatever completing `source` would copy into it."""
     if not is_completed(path):
         return []
-    files = [path / _copy_path(source, file) for file in source.contents.files] if source else []
+    files = []
+    if source:
+        files += [path / _copy_path(source, each) for each in source.contents.files + source.contents.folders]
     with suppress(InputError):
         earlier = Folder(path)
         files += [file.path for file in earlier.layout.colour if file.path]
-        files += [*earlier.layout.truth.values(), *earlier.calibration_files]
         for results in _result_paths(earlier).values():
             if (path / results["confidence"]).exists():
                 files += [path / each for each in results.values()]

@@ -55,11 +55,11 @@ def read_stored_depth(path: Path) -> np.ndarray:
 
 
 def as_depth(stored: np.ndarray) -> np.ndarray:
-    """As a camera sends it: whole numbers as uint16, and others as float32."""
+    """As a camera sends it: integers as uint16, and others as float32."""
     if stored.dtype.kind == "f":
         return stored.astype(np.float32, copy=False)
     if stored.dtype.itemsize > 2 and stored.max() > BEYOND_RANGE:
-        raise InputError(f"It has whole numbers above {BEYOND_RANGE}. Save it as float, and give --depth-scale.")
+        raise InputError(f"It has integers above {BEYOND_RANGE}. Save it as float, and give --depth-scale.")
     return (stored.clip(0, None) if stored.dtype.kind == "i" else stored).astype(np.uint16, copy=False)
 
 

@@ -10,14 +10,16 @@ from decimal import Decimal
 from pathlib import Path
 from typing import NamedTuple
 
-from dcnlar_ros.errors import InputError
 from dcnlar_ros.messages.types import SECOND
 from dcnlar_ros.recordings.images import JPEG, SUFFIXES, is_image
 from dcnlar_ros.recordings.names import OWN_FOLDER, UNNAMED, Group, Key, key_of, natural_order, stream_of
+from dcnlar_ros.recordings.tum_index import find_index, nanoseconds, read_index
 
 RESULT_FOLDERS = ("depth_trusted", "confidence")
 _PERIOD = Decimal(SECOND) / 30
 _TIME = re.compile(r"\d{1,10}\.\d+|\d{10}(\d{3}){0,3}(\.\d+)?")  # seconds, or any unit since 1970
+
+Streams = dict[str | None, dict[Group, list[Path]]]
 
 
 class File(NamedTuple):
@@ -41,7 +43,34 @@ def is_completed(folder: Path) -> bool:
 
 def find_layout(root: Path, files: Sequence[Path]) -> Layout:
     """`files` are all those under `root`."""
-    groups: dict[str | None, dict[Group, list[Path]]] = defaultdict(lambda: defaultdict(list))
+    groups, named_depth = _sort_into_streams(root, files)
+    children = [path for path in files if path.parent == root]
+    index, colour_index = find_index(children, "depth.txt"), find_index(children, "rgb.txt", "color.txt")
+    has_depth, pictures = bool(index or groups["depth"] or not groups["truth"]), groups[None] | groups["colour"]
+    if index and colour_index:
+        colour = [File(*each) for each in read_index(colour_index, files).items()]
+        layout = Layout(read_index(index, files), colour, is_video=True)
+    elif index:
+        listed = read_index(index, files)
+        partners = _partners(root, list(listed.values()), [path for each in groups["colour"].values() for path in each])
+        layout = Layout(
+            listed, [File(at, partners.get(path)) for at, path in listed.items() if partners], is_video=True
+        )
+    else:
+        candidates = groups["depth" if has_depth else "truth"]
+        unnamed = [path for path in groups[None].get(Group(0, UNNAMED), []) if path.suffix.lower() not in JPEG]
+        group = min(candidates, default=Group(0, UNNAMED))
+        layout = _with_colour(root, _one_format_each(candidates.get(group, unnamed)), group.level, pictures)
+    frames = set(layout.depth.values())
+    if has_depth and groups["truth"]:
+        layout.truth = _partners(root, sorted(frames), _one_format_each(groups["truth"][min(groups["truth"])]))
+    layout.has_depth, layout.passed_over = has_depth, [path for path in named_depth if path not in frames]
+    return layout
+
+
+def _sort_into_streams(root: Path, files: Sequence[Path]) -> tuple[Streams, list[Path]]:
+    """Also returns all files that are named as depth, whether or not we can read them."""
+    groups: Streams = defaultdict(lambda: defaultdict(list))
     named_depth = []
     for path in sorted(files, key=natural_order):
         relative = path.relative_to(root)
@@ -52,24 +81,7 @@ def find_layout(root: Path, files: Sequence[Path]) -> Layout:
             groups[stream][group].append(path)
         if stream == "depth" and (is_image(path) or group.rule == OWN_FOLDER):
             named_depth.append(path)
-
-    indexes = {path.name.casefold(): path for path in files if path.parent == root}
-    has_depth = bool("depth.txt" in indexes or groups["depth"] or not groups["truth"])
-    if "depth.txt" in indexes:
-        colour_index = indexes.get("rgb.txt") or indexes.get("color.txt")
-        colour = _read_index(colour_index, files) if colour_index else {}
-        layout = Layout(_read_index(indexes["depth.txt"], files), [File(*each) for each in colour.items()], {}, True)
-    else:
-        candidates = groups["depth" if has_depth else "truth"]
-        unnamed = [path for path in groups[None][Group(0, UNNAMED)] if path.suffix.lower() not in JPEG]
-        group = min(candidates, default=Group(0, UNNAMED))
-        depth = _one_format_each(candidates.get(group, unnamed))
-        layout = _with_colour(root, depth, group.level, {**groups[None], **groups["colour"]})
-    frames = set(layout.depth.values())
-    if has_depth and groups["truth"]:
-        layout.truth = _partners(root, sorted(frames), _one_format_each(groups["truth"][min(groups["truth"])]))
-    layout.has_depth, layout.passed_over = has_depth, [path for path in named_depth if path not in frames]
-    return layout
+    return groups, named_depth
 
 
 def _with_colour(root: Path, depth: Sequence[Path], level: int, groups: Mapping[Group, Sequence[Path]]) -> Layout:
@@ -121,7 +133,7 @@ def _frame_numbers(keys: Sequence[Key]) -> list[Key]:
 
 def _times(root: Path, paths: Sequence[Path]) -> dict[int, Path]:
     numbers = [number for (number,) in _frame_numbers(_keys(root, paths))]
-    return dict(zip(map(_nanoseconds, numbers), paths)) if all(map(_TIME.fullmatch, numbers)) else {}
+    return dict(zip(map(nanoseconds, numbers), paths)) if all(map(_TIME.fullmatch, numbers)) else {}
 
 
 def _one_format_each(paths: Sequence[Path]) -> list[Path]:
@@ -130,32 +142,3 @@ def _one_format_each(paths: Sequence[Path]) -> list[Path]:
     for path in sorted(paths, key=lambda path: -SUFFIXES.index(path.suffix.lower())):
         best[path.with_suffix("")] = path
     return [path for path in paths if best[path.with_suffix("")] == path]
-
-
-def _read_index(index: Path, files: Sequence[Path]) -> dict[int, Path]:
-    """TUM's: on each line, a time in seconds and a path."""
-    listed: dict[int, Path] = {}
-    present, any_case = set(files), {str(path).casefold(): path for path in files}
-    for number, line in enumerate(index.read_text("utf-8-sig", "replace").splitlines(), 1):
-        if not line.strip() or line.lstrip().startswith("#"):
-            continue
-        fields = re.fullmatch(r"\s*(\d{1,19}(?:\.\d+)?)\s+(.+?)\s*", line)
-        relative = Path(fields[2].replace("\\", "/")) if fields else Path()
-        if not fields or not relative.name or relative.is_absolute() or ".." in relative.parts:
-            raise InputError(
-                f"Line {number} of {index} is {line[:80]!r}. Write seconds, then a path inside the folder; "
-                "or, if the file is no list of frames, rename it."
-            )
-        path = index.parent / relative
-        path = path if path in present else any_case.get(str(path).casefold(), path)
-        if listed.setdefault(_nanoseconds(fields[1]), path) != path:
-            raise InputError(f"Line {number} of {index} repeats the time {fields[1]}. Give each frame its own.")
-    return listed
-
-
-def _nanoseconds(time: str) -> int:
-    """Seconds since 1970 have ten digits, so more digits mean a finer unit."""
-    value = Decimal(time)
-    while value >= 10**10:
-        value /= 1000
-    return int(value * SECOND)

@@ -20,6 +20,7 @@ class Group(NamedTuple):
 
     level: int  # how many folders down the stream is named
     rule: int
+    nesting: int = 0  # how many folders further down the files lie
     folder: str = ""
 
 
@@ -37,14 +38,14 @@ def stream_of(path: PurePath) -> tuple[str | None, Group]:
     folders = [part.casefold() for part in path.parts[:-1]]
     for level, folder in enumerate(folders):
         if (stream := _named_in(folder)) and not key_of(folder):
-            return stream, Group(level, OWN_FOLDER, folder)
+            return stream, Group(level, OWN_FOLDER, len(folders) - level - 1, folder)
     if stream := _named_in(path.stem.casefold()):
         return stream, Group(len(folders), IN_NAME)
     for level, folder in reversed(list(enumerate(folders))):
         if stream := _named_in(folder):
             return stream, Group(level, IN_FOLDER_NAME)
         if _PICTURES.fullmatch(folder):
-            return "colour", Group(level, IMAGE_FOLDER, folder)
+            return "colour", Group(level, IMAGE_FOLDER, len(folders) - level - 1, folder)
     return None, Group(len(folders), UNNAMED)
 
 

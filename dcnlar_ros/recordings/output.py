@@ -10,7 +10,7 @@ from pathlib import Path
 
 from dcnlar_ros.errors import InputError
 
-# Given a folder that is in the way, the files in it that the command writes.
+# Given a folder that is in the way, the files and subfolders in it that the command writes.
 OwnFiles = Callable[[Path], Collection[Path]]
 
 
@@ -63,9 +63,9 @@ def _check(path: Path, inputs: Collection[Path], force: bool, own_files: OwnFile
     if not force:
         raise InputError(f"{path} exists. Choose another name, or replace it with --force.")
     if own_files:
-        own = set(own_files(target))
+        own = {each for file in own_files(target) for each in (file, *file.parents)}
         for each in sorted(target.rglob("*")):
-            if each.is_symlink() or not (each.is_dir() or each in own):
+            if each.is_symlink() or each not in own:
                 raise InputError(
                     f"{path} holds other things than this command writes, such as {each.relative_to(target)}, "
                     "so --force will not replace it. Move them away, or choose another name."
