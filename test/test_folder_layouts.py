@@ -184,6 +184,14 @@ def test_one_scene_scores_alike_in_any_unit_and_the_unit_is_told(
     assert all(note in (tmp_path / name).read_text() for name in ("s.json", "r.html"))
 
 
+def test_a_scene_of_kilometres_is_remarked_on(dcnlar, tmp_path):
+    source = write_files(tmp_path / "in", {"depth/0.npy": DEPTH.astype("f4")})
+    commands = [["eval", source], ["complete", source, "-o", tmp_path / "out", "--force"]]
+    for command in [*commands, ["complete", source / "depth/0.npy", "-o", tmp_path / "out.npy", "--force"]]:
+        assert " m deep" in dcnlar(*command)
+        assert " m deep" not in dcnlar(*command, "--depth-scale", 0.001)
+
+
 def test_a_folder_plays_in_millimetres(tmp_path):
     depth = np.array([[0, 1, 10000, 65535]], np.uint16)
     folder = Folder(write_files(tmp_path, {"depth/0.png": depth, "depth/1.png": depth} | BOP))

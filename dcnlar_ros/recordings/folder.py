@@ -9,6 +9,7 @@ from pathlib import Path
 import numpy as np
 
 from dcnlar_ros.errors import InputError, shortage
+from dcnlar_ros.messages.timing import DDS_REMEDY
 from dcnlar_ros.messages.topics import REALSENSE, Camera
 from dcnlar_ros.messages.types import CAMERA_INFO, IMAGE, SECOND, CameraInfo, Entry, Header, Image, Message, Unreadable
 from dcnlar_ros.recordings.calibration_files import (
@@ -91,7 +92,9 @@ class Folder:
         return str(self.path)
 
     def explain(self, notice: str) -> str:
-        return re.sub("No CameraInfo .*", "Give colour that is aligned with the depth.", notice)
+        """Files have no driver to ask for a calibration, and no DDS."""
+        notice = notice.replace(DDS_REMEDY, "").strip()
+        return re.sub("(No|The) CameraInfo .*", "Give colour that is aligned with the depth.", notice)
 
     def count(self, topic: str) -> int:
         return sum(each == topic for _, each in self._files)

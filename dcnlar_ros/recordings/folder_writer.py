@@ -60,7 +60,7 @@ class FolderWriter:
 
 
 def own_folder_files(path: Path, source: Folder | None) -> list[Path]:
-    """If `path` is a completed folder: its frames and their colour, and whatever completing `source` would copy into it."""
+    """If `path` is a completed folder: its frames, their colour, and what completing `source` would copy into it."""
     if not is_completed(path):
         return []
     files = []
