@@ -2,14 +2,15 @@
 
 from __future__ import annotations
 
+import logging
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cache, cached_property
 from typing import NamedTuple
 
 import cv2
 import numpy as np
 
-from dcnlar_ros.depth import is_hole, without
+from dcnlar_ros.depth import distances, is_hole, without
 
 TRUST_THRESHOLD = 0.9
 
@@ -55,3 +56,25 @@ class Result:
             return self.depth.copy()
         unsure = self.cells.at_pixels((self.cells.confidence < self.trust_threshold).view(np.uint8), self.depth.shape)
         return without(self.depth, self.filled & unsure.view(bool))
+
+    @cached_property
+    def rejected(self) -> np.ndarray:
+        """True at readings that are judged wrong."""
+        if self.cells is None:
+            return np.zeros_like(self.filled)
+        if self.cells.outlier_threshold >= 1:
+            _say_that_nothing_is_rejected(self.method)
+        is_outlier = (self.cells.outlier > self.cells.outlier_threshold).view(np.uint8)
+        return (
+            self.cells.at_pixels(is_outlier, self.depth.shape).view(bool) & ~self.filled & (distances(self.depth) > 0)
+        )
+
+    @cached_property
+    def clean(self) -> np.ndarray:
+        """As `trusted`, without the rejected readings. No estimate beside one is trusted, so none takes its place."""
+        return without(self.trusted, self.rejected)
+
+
+@cache
+def _say_that_nothing_is_rejected(method: str) -> None:
+    logging.getLogger(__name__).warning(f"These {method} weights were not trained to judge readings, and reject none.")

@@ -43,18 +43,15 @@ class FrameModel(nn.Module):
             prediction = network(inputs)
 
         outlier = prediction.outlier_logit.sigmoid() * inputs.mask
-        complete, out_of_range = _cell_status(depth, readings, stride)
-        support = find_support(complete.float(), (out_of_range | (outlier > self.outlier_threshold)).float(), cell_rgb)
+        coverage = _coverage(depth, readings, stride)
+        support = find_support(coverage, ((coverage < 0) | (outlier > self.outlier_threshold)).float(), cell_rgb)
         estimate = (prediction.x + inputs.centre).clamp(-80, 80).exp()
         estimate, confidence = postprocess(estimate, network.confidence(prediction.confidence_logit), support)
         dense = merge(depth, grid.expand_depth(estimate, stride, *depth.shape).squeeze(1).squeeze(0))
         return {"dense": dense, "confidence": confidence[0, 0], "outlier": outlier[0, 0]}
 
 
-def _cell_status(depth: Tensor, readings: Tensor, stride: int) -> tuple[Tensor, Tensor]:
-    """Whether all of a cell's pixels have a distance, and whether any is too near or too far. One mean tells both."""
-    pixels = stride**2
-    mean = grid.cell_means(
-        torch.where(readings > 0, 1.0, torch.where(is_hole(depth), 0.0, -float(pixels)))[..., None], stride
-    )
-    return mean > 1 - 0.5 / pixels, mean < 0
+def _coverage(depth: Tensor, readings: Tensor, stride: int) -> Tensor:
+    """The share of each cell's pixels that have a distance, but negative if any is too near or too far."""
+    pixels = torch.where(readings > 0, 1.0, torch.where(is_hole(depth), 0.0, -float(stride**2)))
+    return grid.cell_means(pixels[..., None], stride)

@@ -20,6 +20,7 @@ _REACH = 24  # blocks; a reading that is further along a row or a column shows n
 _FALL_OFF = 1.5  # per block, of a reading's log weight
 _MAX_CONTRAST = 0.12  # within one surface, as a share of the brightness
 _BLACK, _WHITE, _NOISE = 32, 250, 16  # of 255: colour is usable between the first two
+_LEAST_HOLE = 1 / 3  # of a cell; the contrast of less would drown in noise
 _MAX_DOUBTED = 0.1  # the share of the nearest readings
 
 
@@ -30,22 +31,23 @@ class Support(NamedTuple):
     shown: Tensor  # also shown to belong to their surface
 
 
-def find_support(complete: Tensor, doubted: Tensor, rgb: Tensor | None) -> Support:
-    """`complete` is 1 at cells that are measured throughout, and `doubted` at readings that give no sure distance.
+def find_support(coverage: Tensor, doubted: Tensor, rgb: Tensor | None) -> Support:
+    """`coverage` is the share of each cell that is measured, and `doubted` is 1 at readings that are no sure distance.
 
     `rgb` is from 0 to 255, and black where there is no colour.
     """
-    complete_cells, doubted_cells = fold_cells(torch.cat([complete, doubted], 1)).split(1, 1)
-    planes = [complete_cells, doubted_cells]
+    covered, doubted_cells = fold_cells(torch.cat([coverage, doubted], 1)).split(1, 1)
+    whole = (covered > 0.999).float()  # any other cell may have the colour of what its hole hides
+    planes = [whole, doubted_cells]
     if rgb is not None:
         own = fold_cells(rgb)
-        planes.append(complete_cells * own)
+        planes.append(whole * own)
     left, right, above, below = sides = _nearest_on_each_side(torch.cat([each.mean(2) for each in planes], 1))
     total = left[:, :2] + right[:, :2] + above[:, :2] + below[:, :2]
     # Weights multiply where distances add, so these fall with the width of the gap, and are 0 past the last reading.
     row, column = left[:, :1] * right[:, :1], above[:, :1] * below[:, :1]
     closeness = _eroded(torch.maximum(row, column))  # a block that has one reading may be mostly past it
-    narrow = _NARROW * math.sqrt(int(complete.shape[2]) * int(complete.shape[3])) / 2
+    narrow = _NARROW * math.sqrt(int(coverage.shape[2]) * int(coverage.shape[3])) / 2
     is_narrow, is_enclosed = closeness > math.exp(-_FALL_OFF * (narrow + 1)), closeness > 0
 
     if rgb is None:
@@ -54,12 +56,13 @@ def find_support(complete: Tensor, doubted: Tensor, rgb: Tensor | None) -> Suppo
         colours = [side[:, 2:] / side[:, :1].clamp(min=1e-30) for side in sides]
         middle, spread, are_alike = _colour_across(colours, row, column)
         brightness = own.amax(1)
-        fits = ((own - middle[:, :, None]).abs() - spread[:, :, None]).amax(1) < _tolerance(brightness)
+        contrast = ((own - middle[:, :, None]).abs() - spread[:, :, None]).amax(1)
+        fits = contrast < _tolerance(brightness) * (1 - covered[:, 0]).clamp(_LEAST_HOLE, 1)  # the rest dilutes it
         is_usable = (brightness > _BLACK) & (brightness < _WHITE)  # or a lack of contrast shows nothing
         is_shown = fits & (is_narrow | (is_enclosed & are_alike & is_usable))
     is_shown = is_shown & (total[:, 1:] <= _MAX_DOUBTED * total[:, :1])
-    enclosed = F.interpolate(is_enclosed.float(), scale_factor=2.0)[..., : complete.shape[2], : complete.shape[3]]
-    return Support(enclosed > 0, unfold_cells(is_shown.float(), complete) > 0)
+    enclosed = F.interpolate(is_enclosed.float(), scale_factor=2.0)[..., : coverage.shape[2], : coverage.shape[3]]
+    return Support(enclosed > 0, unfold_cells(is_shown.float(), coverage) > 0)
 
 
 def _colour_across(colours: list[Tensor], row: Tensor, column: Tensor) -> tuple[Tensor, Tensor, Tensor]:

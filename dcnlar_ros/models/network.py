@@ -46,10 +46,6 @@ class Network(nn.Module):
     def forward(self, inputs: NetworkInput) -> Prediction:
         raise NotImplementedError
 
-    @property
-    def judges_readings(self) -> bool:
-        return bool(self.outlier_threshold < 1)
-
     def constrain(self) -> None:
         """Training calls this after each step, to keep parameters within the range that the method allows."""
 
