@@ -85,6 +85,11 @@ def test_pictures_of_the_depth_are_no_frames(tmp_path):
     assert len(Folder(tmp_path).layout.passed_over) == len(pictures)
 
 
+def test_of_two_formats_that_both_serve_the_png_is_taken(tmp_path):
+    write_files(tmp_path, frames("depth/{n}.png", "rgb/{n}.png", [0]) | {"depth/0.npy": DEPTH / 1000, "rgb/0.npy": RGB})
+    assert pairs(tmp_path) == [(0, 0)]
+
+
 def test_a_lone_frame_pairs_by_its_number(tmp_path):
     assert pairs(write_files(tmp_path, frames("depth/img_{n}_abs.png", "image/img_{n}.jpg", [63]))) == [(63, 63)]
 

@@ -92,6 +92,7 @@ def test_a_viewer_snapshot_is_read_from_its_raw_file(dcnlar, completer, tmp_path
         ("a.npy", np.array([{}]), "numpy.save"),
         ("a.npy", np.stack([DEPTH] * 5), "file of its own"),
         ("a.npy", DEPTH.astype("i4") * 1000, "--depth-scale"),
+        ("a.npy", DEPTH > 0, "bool"),
         ("a.mat", "", "not a recording"),
     ],
     ids=lambda each: each if isinstance(each, str) else "",

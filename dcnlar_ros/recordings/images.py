@@ -18,10 +18,10 @@ from dcnlar_ros.recordings.calibration_files import read_snapshot_table, snapsho
 os.environ.setdefault("OPENCV_IO_ENABLE_OPENEXR", "1")  # OpenCV reads it at the first EXR file
 
 JPEG = (".jpg", ".jpeg", ".jpe")
-# Where one frame comes in several formats, the first of these is taken for its depth.
+# Of several formats that would serve for one frame, the first is taken.
 SUFFIXES = (
-    *(".raw", ".depth", ".npy", ".exr", ".pfm", ".tif", ".tiff", ".png", ".pgm", ".pnm", ".pam", ".jp2"),
-    *(".bmp", ".dib", ".ppm", ".pxm", ".ras", ".sr", ".hdr", ".pic", ".webp", ".avif", ".jxl", ".gif", *JPEG),
+    *(".png", ".tif", ".tiff", ".pgm", ".pnm", ".pam", ".jp2", ".pfm", ".exr", ".bmp", ".dib", ".ppm", ".pxm", ".ras"),
+    *(".sr", ".hdr", ".pic", ".webp", ".avif", ".jxl", ".gif", *JPEG, ".npy", ".raw", ".depth"),
 )
 _LOSSLESS = {
     ".jp2": [cv2.IMWRITE_JPEG2000_COMPRESSION_X1000, 1000],
@@ -45,13 +45,22 @@ def read_stored_depth(path: Path) -> np.ndarray:
     if suffix in JPEG:
         raise InputError("It is a JPEG, which is colour or has lost its distances. Give depth as a 16-bit PNG.")
     pixels = {".raw": _read_raw, ".depth": _read_text, ".npy": _read_array}.get(suffix, _decode)(path)
-    if pixels.ndim == 3 and (pixels[..., 1:3] == pixels[..., :1]).all():  # grey, saved with three channels
-        pixels = pixels[..., 0]
-    if pixels.ndim != 2 or pixels.dtype.kind not in "uif":
+    if pixels.dtype.kind not in "uif":
+        raise InputError(f"It holds {pixels.dtype} values. Give depth as integers or floats.")
+    if pixels.ndim == 3 and np.array_equal(pixels[..., :3].min(2), pixels[..., :3].max(2), equal_nan=True):
+        pixels = pixels[..., 0]  # grey, saved with three channels
+    if pixels.ndim != 2:
         raw = path.with_suffix(".raw")
         remedy = f"The distances are in {raw}: give that." if raw.exists() else "Give depth with one channel."
         raise InputError(f"It is a colour picture ({pixels.dtype}, {pixels.shape}), not a depth map. {remedy}")
     return pixels
+
+
+def has_distances(path: Path) -> bool:
+    """As opposed to a picture of them, in colours or in 256 greys."""
+    with suppress(InputError, OSError):
+        return read_stored_depth(path).dtype != np.uint8
+    return False
 
 
 def as_depth(stored: np.ndarray) -> np.ndarray:

@@ -4,19 +4,17 @@ from __future__ import annotations
 
 import re
 from collections import Counter, defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
-from decimal import Decimal
 from pathlib import Path
 from typing import NamedTuple
 
 from dcnlar_ros.messages.types import SECOND
-from dcnlar_ros.recordings.images import JPEG, SUFFIXES, is_image
+from dcnlar_ros.recordings.images import JPEG, SUFFIXES, has_distances, is_image
 from dcnlar_ros.recordings.names import OWN_FOLDER, UNNAMED, Group, Key, key_of, natural_order, stream_of
 from dcnlar_ros.recordings.tum_index import find_index, nanoseconds, read_index
 
 RESULT_FOLDERS = ("depth_trusted", "confidence")
-_PERIOD = Decimal(SECOND) / 30
 _TIME = re.compile(r"\d{1,10}\.\d+|\d{10}(\d{3}){0,3}(\.\d+)?")  # seconds, or any unit since 1970
 
 Streams = dict[str | None, dict[Group, list[Path]]]
@@ -53,17 +51,18 @@ def find_layout(root: Path, files: Sequence[Path]) -> Layout:
     elif index:
         listed = read_index(index, files)
         partners = _partners(root, list(listed.values()), [path for each in groups["colour"].values() for path in each])
-        layout = Layout(
-            listed, [File(at, partners.get(path)) for at, path in listed.items() if partners], is_video=True
-        )
+        colour = [File(stamp, partners.get(path)) for stamp, path in listed.items() if partners]
+        layout = Layout(listed, colour, is_video=True)
     else:
         candidates = groups["depth" if has_depth else "truth"]
         unnamed = [path for path in groups[None].get(Group(0, UNNAMED), []) if path.suffix.lower() not in JPEG]
         group = min(candidates, default=Group(0, UNNAMED))
-        layout = _with_colour(root, _one_format_each(candidates.get(group, unnamed)), group.level, pictures)
+        depth = _one_format_each(candidates.get(group, unnamed), has_distances)
+        layout = _with_colour(root, depth, group.level, pictures)
     frames = set(layout.depth.values())
     if has_depth and groups["truth"]:
-        layout.truth = _partners(root, sorted(frames), _one_format_each(groups["truth"][min(groups["truth"])]))
+        truth = _one_format_each(groups["truth"][min(groups["truth"])], has_distances)
+        layout.truth = _partners(root, sorted(frames), truth)
     layout.has_depth, layout.passed_over = has_depth, [path for path in named_depth if path not in frames]
     return layout
 
@@ -103,7 +102,7 @@ def _with_colour(root: Path, depth: Sequence[Path], level: int, groups: Mapping[
             if depth_times and colour_times:
                 return Layout(depth_times, [File(*each) for each in colour_times.items()], is_video=True)
         partners, has_colour = max(partners, found, key=len), has_colour or bool(beside or found)
-    stamped = {SECOND + int(index * _PERIOD): path for index, path in enumerate(depth)}
+    stamped = {SECOND + index * SECOND // 30: path for index, path in enumerate(depth)}
     return Layout(stamped, [File(stamp, partners.get(path)) for stamp, path in stamped.items() if has_colour])
 
 
@@ -136,9 +135,11 @@ def _times(root: Path, paths: Sequence[Path]) -> dict[int, Path]:
     return dict(zip(map(nanoseconds, numbers), paths)) if all(map(_TIME.fullmatch, numbers)) else {}
 
 
-def _one_format_each(paths: Sequence[Path]) -> list[Path]:
-    """Of `0.npy` and its picture `0.png`, the first holds the distances."""
-    best = {}
-    for path in sorted(paths, key=lambda path: -SUFFIXES.index(path.suffix.lower())):
-        best[path.with_suffix("")] = path
-    return [path for path in paths if best[path.with_suffix("")] == path]
+def _one_format_each(paths: Sequence[Path], serves: Callable[[Path], bool] = bool) -> list[Path]:
+    """`0.png` may be the depth of `0.npy` again, or a picture of it. `serves` judges one file of each format."""
+    twins = defaultdict(list)
+    for path in paths:
+        twins[path.with_suffix("")].append(path)
+    samples = {path.suffix: path for each in twins.values() if len(each) > 1 for path in each}
+    ranks = {suffix: (not serves(path), SUFFIXES.index(suffix.lower())) for suffix, path in samples.items()}
+    return [min(each, key=lambda path: ranks.get(path.suffix, ())) for each in twins.values()]
