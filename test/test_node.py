@@ -197,12 +197,16 @@ def test_without_a_dependency_it_names_the_interpreter_and_the_remedy(module):
     assert f"{sys.executable} -m pip install" in line
 
 
-def test_the_node_shares_enough_memory_for_large_frames(rig):
+def test_the_node_shares_enough_memory_for_large_frames_and_leaves_none_behind(tmp_path):
     if os.environ.get("RMW_IMPLEMENTATION", "rmw_fastrtps_cpp") != "rmw_fastrtps_cpp":
         pytest.skip("the profile is for Fast DDS")
-    rig.wait(lambda: rig.statuses)
-    shared = re.findall(r"/dev/shm/fast\w+$", Path(f"/proc/{rig.pid}/maps").read_text(), re.MULTILINE)
-    assert max(Path(name).stat().st_size for name in shared) >= 32 << 20
+    with running(NODE, tmp_path) as rig:
+        rig.listen("depth")
+        rig.complete()
+        shared = re.findall(r"/dev/shm/fast\w+$", Path(f"/proc/{rig.pid}/maps").read_text(), re.MULTILINE)
+        large = [Path(name) for name in set(shared) if Path(name).stat().st_size >= 32 << 20]
+        assert len(large) == 2  # the node's, and the rig's
+    assert not any(each.exists() for each in large)
 
 
 def test_the_demo(tmp_path):

@@ -73,6 +73,12 @@ def test_colour_that_came_first_adds_no_latency(offset):
     assert [released for released, _ in pairs[1:]] == list(TIMES[1:])
 
 
+def test_depth_does_not_wait_for_slow_colour_that_could_not_be_its_partner():
+    pairs = play(stream("colour", TIMES[::5], delay=-1) + stream("depth"))[50:90]
+    assert [released - stamp_of(pair.depth) // MS for released, pair in pairs] == [0, 0, 0, 0, 32] * 8
+    assert [pair.colour is not None for _, pair in pairs] == [True, True, False, False, True] * 8
+
+
 def test_depth_stops_waiting_for_colour_that_has_stopped_and_takes_it_again_when_it_returns():
     pairs = play(stream("colour", [*TIMES[:10], *TIMES[-3:]]) + stream("depth"))
     assert [pair.colour is not None for _, pair in pairs] == [True] * 10 + [False] * (len(TIMES) - 13) + [True] * 3
@@ -82,12 +88,17 @@ def test_depth_stops_waiting_for_colour_that_has_stopped_and_takes_it_again_when
 LOST = [time for index, time in enumerate(TIMES) if index % 10 < 4]
 CAUSES = {
     "late colour": (stream("colour", delay=200), "Colour arrives 200 ms later than its depth", "stamp"),
+    "late at times": (
+        [(time + 85 + 10 * (time % 4), "colour", time) for time in TIMES],
+        "raise max_color_wait",
+        "lost",
+    ),
     "late depth": (stream("colour", delay=-800), "Depth arrives 800 ms later than its colour", "stamp"),
     "late or offset": (stream("colour", offset=-300), "their stamps are that far apart", "max_stamp_gap"),
     "other clock": (stream("colour", offset=50_000), "50000 ms ahead", "max_stamp_gap"),
     "slow": (stream("colour", TIMES[::5]), "slower than depth: 6.1 Hz beside 30 Hz", "lost"),
     "very slow": (stream("colour", TIMES[::25]), "slower than depth: 1.2 Hz", "No colour"),
-    "lost": (stream("colour", LOST), "being lost", "slower"),
+    "lost": (stream("colour", LOST), "lost", "slower"),
     "lost evenly": (stream("colour", TIMES[::5]) + stream("colour_info"), "6 arrive each second, for 30", "slower"),
     "stopped": (stream("colour", TIMES[:10]), "No colour is arriving", "stamp"),
     "absent": ([], "No colour is arriving", "stamp"),

@@ -124,7 +124,8 @@ class Pairer:
         intervals = self._timing.colour.intervals
         if len(intervals) < _INTERVALS_TO_KNOW_PERIOD:
             intervals += self._timing.depth.intervals or [0]
-        return behind > min(intervals) / 2
+        ahead = min(intervals) - behind
+        return ahead < behind and ahead <= self._max_gap
 
     @property
     def _is_unstamped(self) -> bool:
@@ -155,7 +156,7 @@ class Pairer:
         return depth.time - colour.time <= max(self._max_gap, 1.5 * self._timing.depth.period)
 
     def _why_alone(self, depth: _Held) -> str:
-        if self._is_unstamped and not self._timing.colour_has_stopped(depth.time):
+        if self._is_unstamped and not self._timing.colour.has_stopped(depth.time):
             return "Colour has no stamps, and none arrived just before this frame. Raise its frame rate."
         return self._timing.why_alone(Arrival(depth.time, depth.stamp))
 

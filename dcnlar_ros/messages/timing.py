@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 from collections import deque
-from itertools import pairwise
+from itertools import islice, pairwise
 from statistics import median
 from typing import NamedTuple
 
@@ -13,6 +13,7 @@ from dcnlar_ros.messages.types import SECOND
 COLOUR_KEPT = 0.6 * SECOND  # live: half a second for late depth, and room for jitter
 DDS_REMEDY = "If DDS loses them, give the driver our fastdds.xml (docs/node.md, Large frames and DDS)."
 _REMEMBERED = 192  # stamps of each stream
+_RECENT = 20  # intervals; few enough to follow a change of frame rate
 _LONGEST_DELAY = 5 * SECOND  # beyond it, the two streams have different clocks
 _LONG_INTERVAL = 1.5  # times the usual one
 
@@ -37,12 +38,18 @@ class StreamTiming:
 
     @property
     def intervals(self) -> list[int]:
-        return [later - earlier for earlier, later in pairwise(self.stamps) if later > earlier]
+        """The recent ones."""
+        return [
+            later - earlier for later, earlier in islice(pairwise(reversed(self.stamps)), _RECENT) if later > earlier
+        ]
 
     @property
     def period(self) -> float:
         """The usual interval, or 0 if none is known."""
         return median(self.intervals or [0])
+
+    def has_stopped(self, now: int) -> bool:
+        return self.latest is None or now - self.latest.time > max(COLOUR_KEPT, 2 * (self.period or SECOND))
 
 
 class Timing:
@@ -53,31 +60,30 @@ class Timing:
         self.depth, self.colour, self.colour_info = StreamTiming(), StreamTiming(), StreamTiming()
         self._max_gap, self._max_wait = max_gap, max_wait
 
-    def colour_has_stopped(self, now: float) -> bool:
-        if self.colour.latest is None:
-            return True
-        return now - self.colour.latest.time > max(COLOUR_KEPT, 2 * (self.colour.period or SECOND))
-
     def why_alone(self, depth: Arrival) -> str:
         colour, stamps = self.colour.latest, self.colour.stamps
-        if colour is None or self.colour_has_stopped(depth.time):
+        if colour is None or self.colour.has_stopped(depth.time):
             return "No colour is arriving. Check color_topic, or set method to sbi."
         # How long after a depth frame the colour with its stamp comes. An offset between the stamps looks the same.
         delay = (colour.time - colour.stamp) - (depth.time - depth.stamp)
         gap = min(abs(stamp - depth.stamp) for stamp in stamps)
-        if depth.stamp > colour.stamp and self._max_wait < delay < _LONGEST_DELAY:
-            remedy = f"Depth waits {self._max_wait / SECOND:g} s for it: raise max_color_wait."
+        is_overdue = self._max_wait < math.inf and depth.stamp > colour.stamp  # live, and no later colour has come
+        if abs(delay) > _LONGEST_DELAY and gap > SECOND:
+            return self._other_clock(delay)
+        if is_overdue and delay > self._max_wait / 2 and not self._max_gap < gap < self.colour.period:
+            remedy = f"Depth waits only {self._max_wait / SECOND:g} s for it: raise max_color_wait."
             return self._delayed("Colour", "depth", delay, remedy)
         if gap <= self._max_gap and delay < -COLOUR_KEPT / 2:
             return self._delayed("Depth", "colour", -delay, "Colour is kept for 0.5 s: speed up the depth's path.")
-        is_due = self._max_wait < math.inf and depth.stamp >= colour.stamp and delay <= self._max_wait
-        is_in_stream = stamps[0] < depth.stamp < colour.stamp or self._max_gap < gap < self.colour.period
-        if is_in_stream or (is_due and len(stamps) > 1):
-            return self._why_between_colours(depth.stamp, gap)
-        if self._share_stamps() and gap < _LONGEST_DELAY:
-            return "The colour stream begins after this frame, or ends before it."
-        if len(stamps) == 1 and gap < _LONGEST_DELAY:
+        if len(stamps) == 1 and gap < SECOND and not self._share_stamps():
             return self._stamp_gap(gap)
+        if is_overdue or stamps[0] < depth.stamp < colour.stamp or self._max_gap < gap < self.colour.period:
+            return self._why_between_colours(depth, gap)
+        if self._share_stamps():
+            return "The colour stream begins after this frame, or ends before it."
+        return self._other_clock(delay)
+
+    def _other_clock(self, delay: float) -> str:
         return (
             f"No colour is stamped near this frame: as they arrive, colour's stamps are {abs(delay) / 1e6:.0f} ms "
             f"{'behind' if delay > 0 else 'ahead of'} depth's. If that lasts, have the driver stamp both by one clock."
@@ -89,27 +95,27 @@ class Timing:
             message if self._share_stamps() else f"{message} If both arrive on time, their stamps are that far apart."
         )
 
-    def _why_between_colours(self, stamp: int, gap: int) -> str:
+    def _why_between_colours(self, depth: Arrival, gap: int) -> str:
         period, announced = self.colour.period, self.colour_info.period
-        if 0 < _LONG_INTERVAL * announced < period:  # a CameraInfo is small, and gets through
+        # A CameraInfo is small, and gets through where its image does not.
+        if 0 < _LONG_INTERVAL * announced < period and not self.colour_info.has_stopped(depth.time):
             return (
                 f"Colour frames are being lost: {SECOND / period:.0f} arrive each second, "
                 f"for {SECOND / announced:.0f} CameraInfos. {DDS_REMEDY}"
             )
-        lost = f"Colour frames are being lost: the nearest is {gap / 1e6:.0f} ms away. {DDS_REMEDY}"
-        if self._interval_around(stamp) > _LONG_INTERVAL * min(self.colour.intervals, default=0):
-            return lost
-        if period > _LONG_INTERVAL * (self.depth.period or math.inf):
-            return (
-                f"Colour is slower than depth: {SECOND / period:.2g} Hz beside {SECOND / self.depth.period:.2g} Hz. "
-                "Raise the colour stream's frame rate."
-            )
-        return self._stamp_gap(gap) if gap > self._max_gap else lost
-
-    def _interval_around(self, stamp: int) -> int:
-        """Between the colour frames on either side of the stamp, as far as they are known."""
-        before = max((each for each in self.colour.stamps if each < stamp), default=stamp)
-        return min((each for each in self.colour.stamps if each > stamp), default=stamp) - before
+        before = max((each for each in self.colour.stamps if each < depth.stamp), default=depth.stamp)
+        after = min((each for each in self.colour.stamps if each > depth.stamp), default=depth.stamp)
+        if after - before <= _LONG_INTERVAL * min(self.colour.intervals, default=0):  # no frame is missing here
+            if period > _LONG_INTERVAL * (self.depth.period or math.inf):
+                return (
+                    f"Colour is slower than depth: {SECOND / period:.2g} Hz beside {SECOND / self.depth.period:.2g} "
+                    "Hz. Raise the colour stream's frame rate."
+                )
+            if gap > self._max_gap:
+                return self._stamp_gap(gap)
+        if after == depth.stamp:  # only the next colour frame will tell which
+            return f"This frame's colour is lost, or over {self._max_wait / SECOND:g} s late. {DDS_REMEDY}"
+        return f"Colour frames are being lost: the nearest is {gap / 1e6:.0f} ms away. {DDS_REMEDY}"
 
     def _stamp_gap(self, gap: int) -> str:
         return (

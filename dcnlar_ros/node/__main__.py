@@ -59,7 +59,7 @@ def _run() -> None:
             spin_until(node, stopping.is_set)
         finally:
             node.stop()
-            node.destroy_node()  # or its shared memory would stay behind
+            node.destroy_node()
 
 
 def _on_stop_signal(act: Callable[[], object]) -> None:

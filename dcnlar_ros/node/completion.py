@@ -30,7 +30,11 @@ class CompletionNode(LifecycleNode):
         """`stopping` cuts the wait for the networks short."""
         super().__init__(NODE_NAME)
         self._stopping = stopping
-        self._settings = declare_settings(self)
+        try:
+            self._settings = declare_settings(self)
+        except InputError:
+            self.destroy_node()
+            raise
         self.add_on_set_parameters_callback(self._change_settings)
         self._status = Status(self)
         self._outputs = Publishers(self, self._settings.cloud_cell)
@@ -57,6 +61,11 @@ class CompletionNode(LifecycleNode):
         if self._processor:
             self._processor.stop()
         self._inputs = self._processor = None
+
+    def destroy_node(self) -> None:
+        super().destroy_node()
+        # rclpy leaves this to the garbage collector. It holds the DDS participant, and so a file in /dev/shm.
+        self._state_machine.destroy_when_not_in_use()
 
     def on_configure(self, state: LifecycleState) -> TransitionCallbackReturn:
         try:
