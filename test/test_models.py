@@ -22,7 +22,7 @@ def test_the_grid_is_bounded(height, width):
 
 
 def test_a_cell_keeps_its_nearest_reading():
-    depth = torch.tensor([[[[0.0, 4, 0, 0, 8], [2, 4, 0, 0, 0]]]])
+    depth = torch.tensor([[0.0, 4, 0, 0, 8], [2, 4, 0, 0, 0]])
     assert grid.reduce_depth(depth, 2).flatten().tolist() == [2, 0, 8]
 
 
@@ -95,4 +95,4 @@ def test_the_sbi_paper_preset_keeps_more_than_8_bits():
 
 def test_a_cell_takes_the_mean_colour_and_the_last_pixels_fill_up_the_last_cell():
     rgb = torch.arange(3 * 3 * 3, dtype=torch.uint8).reshape(3, 3, 3)
-    assert grid.cell_means(rgb, 2)[0, 1].tolist() == [[7, 11.5], [20.5, 25]]
+    assert grid.reduce_colour(rgb, 2)[0, 1].tolist() == [[7, 11.5], [20.5, 25]]

@@ -171,7 +171,7 @@ class Examples(torch.utils.data.Dataset):
         size = (stride * size[0], stride * size[1])
         rgb, truth = self._real(rng, size) if rng.random() < 0.3 else self._generated(rng, size)[:2]
         holes = np.abs(smooth_noise(rng, size, rng.uniform(5, 14))) < rng.uniform(0.1, 0.45)
-        depth = reduce_depth(torch.from_numpy(truth * ~holes)[None], stride)[0].numpy()
+        depth = reduce_depth(torch.from_numpy(truth * ~holes), stride).numpy()
         counts = holes.astype(np.float32) + 1e-4
         weight, total = (
             cv2.resize(each, depth.shape[::-1], interpolation=cv2.INTER_AREA) for each in (counts, counts * truth)

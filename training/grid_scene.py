@@ -8,7 +8,7 @@ import numpy as np
 import torch
 
 from dcnlar_ros.evaluation.metrics import is_right
-from dcnlar_ros.models.grid import cell_means, reduce_depth
+from dcnlar_ros.models.grid import reduce_colour, reduce_depth
 from dcnlar_ros.synthetic.render import View
 
 
@@ -32,11 +32,11 @@ def grid_scene(view: View, matched: np.ndarray, stride: int) -> GridScene:
 
     holes, wrong = cells(matched == 0), cells((matched > 0) & ~is_right(matched, view.depth))
     chosen = (holes + np.linspace(0.5, 0, stride**2)).argmax(-1)[..., None]
-    colour = cell_means(torch.from_numpy(view.rgb), stride)[0]
+    colour = reduce_colour(torch.from_numpy(view.rgb), stride)[0]
     return GridScene(
         rgb=colour.permute(1, 2, 0).round().byte().contiguous().numpy(),
         truth=_millimetres(np.take_along_axis(cells(view.depth), chosen, -1)[..., 0]),
-        matched=_millimetres(reduce_depth(torch.from_numpy(matched)[None], stride)[0].numpy()),
+        matched=_millimetres(reduce_depth(torch.from_numpy(matched), stride).numpy()),
         holes=holes.mean(-1).astype(np.float16),
         outliers=(wrong.sum(-1) / (~holes).sum(-1).clip(min=1)).astype(np.float16),
         solid=np.take_along_axis(cells(view.solid), chosen, -1)[..., 0],

@@ -8,7 +8,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-from dcnlar_ros.models.grid import Offsets, neighbours, unfold_cells
+from dcnlar_ros.models.grid import Offsets, fold_cells, neighbours, unfold_cells
 from dcnlar_ros.models.preprocess import NetworkInput
 
 
@@ -130,6 +130,5 @@ def upsample(x: Tensor, scores: Tensor, prefill: Tensor) -> Tensor:
     """Doubles the size and keeps edges: a new cell blends the four old ones around it and its own prefill."""
     weights = _weights(scores.unflatten(1, (-1, 4)))
     coarse, own = weights.split([len(CORNERS), 1], 1)
-    total = weights.sum(1)
-    blended = (coarse * torch.stack(neighbours(x, CORNERS), 1)).sum(1)
-    return unfold_cells(blended / total, prefill) + unfold_cells(own.squeeze(1) / total, prefill) * prefill
+    blended = (coarse * torch.stack(neighbours(x, CORNERS), 1)).sum(1) + own[:, 0] * fold_cells(prefill)[:, 0]
+    return unfold_cells(blended / weights.sum(1), prefill)

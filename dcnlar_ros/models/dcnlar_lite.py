@@ -7,7 +7,7 @@ from torch import Tensor, nn
 
 from dcnlar_ros.models import blocks
 from dcnlar_ros.models.config import ModelConfig
-from dcnlar_ros.models.grid import fold_cells
+from dcnlar_ros.models.grid import block_means, fold_cells
 from dcnlar_ros.models.network import StageState
 from dcnlar_ros.models.preprocess import NetworkInput
 from dcnlar_ros.models.pyramid import NON_LOCAL, OUTLIER_PRIOR, Level, Place, Pyramid
@@ -34,7 +34,7 @@ class LiteStage(Level):
     def consistency(self, x: Tensor, state: StageState) -> Tensor:
         """F of Eq. 17: a small network on the residual x - y. A weighs each quarter of a cell by its judgement."""
         A = torch.sigmoid(-state.heads["outlier"])
-        y_sum, share = (A[:, None] * state.readings[self.level]).mean(2).split(1, 1)
+        y_sum, share = block_means(A[:, None] * state.readings[self.level]).split(1, 1)
         residual = (share * x - y_sum) / (share + _LEAST_SHARE)
         heads = self.dc(blocks.compand(torch.cat([residual, share / 4], 1)))
         return heads["gain"].tanh() * residual + _OFFSET_SCALE * heads["offset"]
@@ -49,5 +49,5 @@ class LiteModules(Pyramid):
         x, state = super().begin(inputs)
         readings = [fold_cells(torch.cat([inputs.prefill * inputs.mask, inputs.mask], 1))]
         while len(readings) <= self.first_level:
-            readings.append(fold_cells(readings[-1].mean(2)))
+            readings.append(fold_cells(block_means(readings[-1])))
         return x, state._replace(readings=readings)

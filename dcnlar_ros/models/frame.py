@@ -32,18 +32,20 @@ class FrameModel(nn.Module):
 
         A network that uses colour also takes HxWx3 bytes, and a byte for each cell that is 1 where those are real.
         """
-        stride, readings, network = self.stride(depth.shape), distances(depth), self.network
+        stride, network = self.stride(depth.shape), self.network
+        pixels = grid.fold_cells(depth[None, None], stride)[:, 0]
+        readings = distances(pixels)
         cell_rgb = colour = None
         if rgb is not None and has_colour is not None:
-            cell_rgb = grid.cell_means(rgb, stride) * has_colour.float()
+            cell_rgb = grid.reduce_colour(rgb, stride) * has_colour.float()
             colour = normalise_colour(cell_rgb, has_colour[None, None].float())
-        inputs = preprocess(grid.reduce_depth(readings[None, None], stride), colour)
+        inputs = preprocess(grid.nearest_readings(readings), colour)
         # A CUDA graph must not replay a cast that was cached outside it.
         with torch.autocast(depth.device.type, torch.bfloat16, cache_enabled=False) if self._half else nullcontext():
             prediction = network(inputs)
 
         outlier = prediction.outlier_logit.sigmoid() * inputs.mask
-        coverage = _coverage(depth, readings, stride)
+        coverage = _coverage(pixels, readings)
         support = find_support(coverage, ((coverage < 0) | (outlier > self.outlier_threshold)).float(), cell_rgb)
         estimate = (prediction.x + inputs.centre).clamp(-80, 80).exp()
         estimate, confidence = postprocess(estimate, network.confidence(prediction.confidence_logit), support)
@@ -51,7 +53,7 @@ class FrameModel(nn.Module):
         return {"dense": dense, "confidence": confidence[0, 0], "outlier": outlier[0, 0]}
 
 
-def _coverage(depth: Tensor, readings: Tensor, stride: int) -> Tensor:
+def _coverage(pixels: Tensor, readings: Tensor) -> Tensor:
     """The share of each cell's pixels that have a distance, but negative if any is too near or too far."""
-    pixels = torch.where(readings > 0, 1.0, torch.where(is_hole(depth), 0.0, -float(stride**2)))
-    return grid.cell_means(pixels[..., None], stride)
+    counts = torch.where(readings > 0, 1.0, torch.where(is_hole(pixels), 0.0, -float(pixels.shape[1])))
+    return counts.mean(1, keepdim=True)

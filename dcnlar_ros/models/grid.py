@@ -12,6 +12,7 @@ from torch.nn import functional as F
 
 MAX_CELLS = 110_000  # 848x480 still takes every second pixel
 MAX_SIDE = 640
+_FAR = 1e35  # beyond any distance
 Offsets = Sequence[tuple[int, int]]
 ADJACENT = [(0, -1), (0, 1), (-1, 0), (1, 0)]
 
@@ -21,22 +22,26 @@ def grid_stride(height: int, width: int, max_cells: int = MAX_CELLS) -> int:
     return math.ceil(max(math.sqrt(height * width / max_cells), height / MAX_SIDE, width / MAX_SIDE))
 
 
+def nearest_readings(pixels: Tensor) -> Tensor:
+    """Of each folded cell: thin obstacles survive, and no two surfaces are averaged."""
+    nearest = torch.where(pixels > 0, pixels, _FAR).amin(1, keepdim=True)
+    return torch.where(nearest < _FAR, nearest, 0.0)
+
+
 def reduce_depth(depth: Tensor, stride: int) -> Tensor:
-    """The nearest reading of each cell: thin obstacles survive, and no two surfaces are averaged."""
-    if stride == 1:
-        return depth
-    return _inverse(F.max_pool2d(_inverse(depth), stride, ceil_mode=True))
+    """From HxW distances to the grid's."""
+    return nearest_readings(fold_cells(depth[None, None], stride)[:, 0])[0, 0]
 
 
-def cell_means(image: Tensor, stride: int) -> Tensor:
-    """From HxWxC to 1xC planes. A matrix product does it faster than pooling."""
-    if image.shape[0] % stride or image.shape[1] % stride:
-        image = torch.cat([image, *[image[-1:]] * int(-image.shape[0] % stride)], 0)
-        image = torch.cat([image, *[image[:, -1:]] * int(-image.shape[1] % stride)], 1)
-    height, width, channels = image.shape[0] // stride, image.shape[1] // stride, int(image.shape[2])
-    rows = reduce(torch.add, image.reshape(height, -1).float().chunk(stride, 1)).reshape(-1, channels * stride)
-    mean = torch.eye(channels, device=image.device).repeat(1, stride) / stride**2
-    return (mean @ rows.t()).reshape(1, channels, height, width)
+def reduce_colour(rgb: Tensor, stride: int) -> Tensor:
+    """The mean of each cell, from HxWx3 bytes to 1x3 planes. A matrix product does it faster than pooling."""
+    if rgb.shape[0] % stride or rgb.shape[1] % stride:
+        rgb = torch.cat([rgb, *[rgb[-1:]] * int(-rgb.shape[0] % stride)], 0)
+        rgb = torch.cat([rgb, *[rgb[:, -1:]] * int(-rgb.shape[1] % stride)], 1)
+    height, width = rgb.shape[0] // stride, rgb.shape[1] // stride
+    rows = reduce(torch.add, [row.float() for row in rgb.reshape(height, -1).chunk(stride, 1)])
+    mean = torch.eye(3, device=rgb.device).repeat(1, stride) / stride**2
+    return (mean @ rows.reshape(-1, 3 * stride).t()).reshape(1, 3, height, width)
 
 
 def neighbours(image: Tensor, offsets: Offsets) -> list[Tensor]:
@@ -47,11 +52,18 @@ def neighbours(image: Tensor, offsets: Offsets) -> list[Tensor]:
     return [padded[..., reach + dy : reach + dy + height, reach + dx : reach + dx + width] for dy, dx in offsets]
 
 
-def fold_cells(image: Tensor) -> Tensor:
-    """BxCxHxW to BxCx4 planes of half the size: the four cells of each block."""
-    if image.shape[2] % 2 or image.shape[3] % 2:
-        image = F.pad(image, (0, image.shape[3] % 2, 0, image.shape[2] % 2), "replicate")
-    return F.pixel_unshuffle(image, 2).unflatten(1, (-1, 4))
+def fold_cells(image: Tensor, size: int = 2) -> Tensor:
+    """BxCxHxW to BxCx(size²) smaller planes, one for each place in a block. Zeros fill up the last blocks."""
+    if image.shape[2] % size or image.shape[3] % size:
+        image = F.pad(image, (0, int(-image.shape[3] % size), 0, int(-image.shape[2] % size)))
+    return F.pixel_unshuffle(image, size).unflatten(1, (-1, size**2))
+
+
+def block_means(folded: Tensor) -> Tensor:
+    """Faster than a mean over the third of five axes."""
+    mean = torch.full((1, 4), 0.25, device=folded.device)
+    with torch.autocast(folded.device.type, enabled=False):
+        return (mean @ folded.flatten(3)).squeeze(2).unflatten(2, folded.shape[3:])
 
 
 def unfold_cells(planes: Tensor, like: Tensor) -> Tensor:
@@ -68,10 +80,6 @@ def expand_depth(depth: Tensor, stride: int, height: int, width: int) -> Tensor:
     offsets = [(pixel + 0.5) / stride - 0.5 for pixel in range(stride)]
     planes = [depth + row * down + column * across for row in offsets for column in offsets]
     return F.pixel_shuffle(torch.cat(planes, 1), stride)[..., :height, :width]
-
-
-def _inverse(depth: Tensor) -> Tensor:
-    return torch.where(depth > 0, 1 / depth, 0.0)
 
 
 def minmod(before: Tensor, after: Tensor) -> Tensor:

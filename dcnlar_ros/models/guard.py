@@ -13,7 +13,7 @@ import torch
 from torch import Tensor
 from torch.nn import functional as F
 
-from dcnlar_ros.models.grid import fold_cells, unfold_cells
+from dcnlar_ros.models.grid import block_means, fold_cells, unfold_cells
 
 _NARROW = 12 / math.sqrt(640 * 480)  # a narrow hole's width, as a share of the frame's size
 _REACH = 24  # blocks; a reading that is further along a row or a column shows nothing
@@ -42,7 +42,7 @@ def find_support(coverage: Tensor, doubted: Tensor, rgb: Tensor | None) -> Suppo
     if rgb is not None:
         own = fold_cells(rgb)
         planes.append(whole * own)
-    left, right, above, below = sides = _nearest_on_each_side(torch.cat([each.mean(2) for each in planes], 1))
+    left, right, above, below = sides = _nearest_on_each_side(torch.cat([block_means(each) for each in planes], 1))
     total = left[:, :2] + right[:, :2] + above[:, :2] + below[:, :2]
     # Weights multiply where distances add, so these fall with the width of the gap, and are 0 past the last reading.
     row, column = left[:, :1] * right[:, :1], above[:, :1] * below[:, :1]

@@ -28,6 +28,7 @@ class StageState(NamedTuple):
 
     inputs: NetworkInput
     encoded: Sequence[Tensor] = ()  # the encoder's features, level by level
+    sampled: Sequence[Tensor] = ()  # level by level, the input's prefill, sides, extremes and distance
     readings: Sequence[Tensor] = ()  # level by level, the means of mask·y and of the mask in each quarter of a cell
     features: Tensor | None = None  # the latest decoder's
     heads: Mapping[str, Tensor] = {}  # what was predicted from those

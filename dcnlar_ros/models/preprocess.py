@@ -8,7 +8,7 @@ import torch
 from torch import Tensor
 from torch.nn import functional as F
 
-from dcnlar_ros.models.grid import fold_cells
+from dcnlar_ros.models.grid import block_means, fold_cells
 
 # A reading's weight falls by e every _FALL_OFF cells, then levels off between exp(+-_RANGE / 2)
 # per axis, so that the product of the two axes always fits in float32.
@@ -51,7 +51,7 @@ def preprocess(depth: Tensor, colour: Tensor | None = None) -> NetworkInput:
     fill, weight = _mean(rows @ readings @ columns)
     cells_to_reading = (_RANGE - weight.log()).clamp(min=0) * _FALL_OFF
 
-    half = fold_cells(readings).mean(2)
+    half = block_means(fold_cells(readings))
     rows, columns = rows[::2, ::2], columns[::2, ::2]
     blended_rows, blended_columns = rows @ half, half @ columns
     sides = [blended_rows @ side for side in _one_sided(columns)]

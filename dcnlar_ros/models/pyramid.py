@@ -50,11 +50,9 @@ class Level(nn.Module):
 
     def recover(self, x: Tensor, state: StageState) -> tuple[Tensor, StageState]:
         """Chooses among x and the readings around, and adds a correction."""
-        inputs = state.inputs
-        around = [sample(each, self.level - 1) for each in (inputs.sides, inputs.extremes)]
-        readings = torch.cat([sample(inputs.prefill, self.level), *around], 1)
+        readings, distance = state.sampled[self.level].split([7, 1], 1)
         differences = torch.cat([readings - x, blocks.slopes(x)], 1).detach()
-        fit = blocks.as_features(blocks.compand(differences), sample(inputs.distance, self.level))
+        fit = blocks.as_features(blocks.compand(differences), distance)
         features = self.decoder(state.features, state.encoded[self.level], fit)
         heads = self.heads(features)
         z = blend([x, readings], heads["candidates"]) + 0.3 * torch.tanh(heads["correction"] / 15)
@@ -64,7 +62,8 @@ class Level(nn.Module):
         """To the level of the next iteration, or from the last one to the grid."""
         if "upsampling" not in state.heads:
             return x
-        return blocks.upsample(x, state.heads["upsampling"], sample(state.inputs.prefill, self.level - 1))
+        prefill = state.sampled[self.level - 1][:, :1] if self.level else state.inputs.prefill
+        return blocks.upsample(x, state.heads["upsampling"], prefill)
 
 
 class Pyramid(nn.Module):
@@ -78,13 +77,15 @@ class Pyramid(nn.Module):
 
     def begin(self, inputs: NetworkInput) -> tuple[Tensor, StageState]:
         encoded = self.encoder(inputs)
-        return sample(inputs.prefill, self.first_level), StageState(inputs, encoded, features=encoded[-1])
+        sampled = [torch.cat([halved(inputs.prefill), inputs.sides, inputs.extremes, halved(inputs.distance)], 1)]
+        while len(sampled) <= self.first_level:
+            sampled.append(halved(sampled[-1]))
+        return sampled[-1][:, :1], StageState(inputs, encoded, sampled, features=encoded[-1])
 
     def finish(self, x: Tensor, state: StageState, inputs: NetworkInput) -> Prediction:
         return Prediction(x, unfold_cells(state.heads["confidence"], x), unfold_cells(state.heads["outlier"], x))
 
 
-def sample(image: Tensor, level: int) -> Tensor:
-    """Samples the grid where a level has its cells."""
-    step = 2 ** (level + 1)
-    return image[..., ::step, ::step]
+def halved(image: Tensor) -> Tensor:
+    """Samples one level where the next has its cells."""
+    return image[..., ::2, ::2]

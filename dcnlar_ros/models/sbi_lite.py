@@ -10,7 +10,7 @@ from dcnlar_ros.models.blocks import blend
 from dcnlar_ros.models.config import ModelConfig
 from dcnlar_ros.models.grid import neighbours
 from dcnlar_ros.models.network import StageState
-from dcnlar_ros.models.pyramid import NON_LOCAL, Level, Place, sample
+from dcnlar_ros.models.pyramid import NON_LOCAL, Level, Place
 
 
 class LiteIteration(Level):
@@ -23,7 +23,8 @@ class LiteIteration(Level):
         return self.log_mu.exp()
 
     def readings(self, state: StageState) -> tuple[Tensor, Tensor]:
-        return sample(state.inputs.prefill, self.level), sample(state.inputs.mask, self.level)
+        sampled = state.sampled[self.level]
+        return sampled[:, :1], (sampled[:, -1:] == 0).float()  # a reading is at no distance from one
 
     def denoise(self, r: Tensor, state: StageState) -> tuple[Tensor, StageState]:
         z, state = self.recover(r, state)
