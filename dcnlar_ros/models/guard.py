@@ -18,7 +18,7 @@ from dcnlar_ros.models.grid import block_means, fold_cells, unfold_cells
 _NARROW = 12 / math.sqrt(640 * 480)  # a narrow hole's width, as a share of the frame's size
 _REACH = 24  # blocks; a reading that is further along a row or a column shows nothing
 _FALL_OFF = 1.5  # per block, of a reading's log weight
-_MAX_CONTRAST = 0.12  # within one surface, as a share of the brightness
+_MAX_CONTRAST = 0.15  # within one surface, as a share of the brightness
 _BLACK, _WHITE, _NOISE = 32, 250, 16  # of 255: colour is usable between the first two
 _LEAST_HOLE = 1 / 3  # of a cell; the contrast of less would drown in noise
 _MAX_DOUBTED = 0.1  # the share of the nearest readings

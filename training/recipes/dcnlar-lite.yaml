@@ -1,7 +1,7 @@
 # The shipped DC-NLAR.
 method: dcnlar
 preset: lite
-steps: 40000
+steps: 30000
 learning_rate: 1e-3
 # Whole frames teach the holes that crops are too small for.
 batches: [[4, 160, 208], [4, 160, 208], [4, 160, 208], [2, 224, 304]]
