@@ -41,7 +41,7 @@ def read_params_file(path: Path) -> dict[str, Any]:
     for warning in warnings:
         logging.getLogger(__name__).warning(f"warning: {path}: {warning}")
     try:
-        return _typed(given)
+        return typed_settings(given)
     except InputError as error:
         raise InputError(f"{path}: {error}") from error
 
@@ -60,13 +60,14 @@ def _ours(sections: list[Section]) -> list[Section]:
 
 def _suits_us(section: Section) -> bool:
     try:
-        Settings(**_typed(section.values))
+        Settings(**typed_settings(section.values))
     except InputError:
         return False
     return True
 
 
-def _typed(given: dict[str, Any]) -> dict[str, Any]:
+def typed_settings(given: dict[str, Any]) -> dict[str, Any]:
+    """Ours among these names, each turned from text into its own type."""
     settings = {}
     for name in given.keys() & NAMES:
         kind = type(getattr(Settings, name))

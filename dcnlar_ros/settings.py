@@ -1,6 +1,6 @@
 """The node's parameters. The launch file and the command line take theirs from here too.
 
-`ros2 launch` imports this under the system's Python, so it needs only what ROS brings: NumPy.
+`ros2 launch` imports this under the system's Python, so it may need nothing that ROS does not bring.
 """
 
 from __future__ import annotations

@@ -11,6 +11,7 @@ from launch_ros.actions import Node
 from launch_ros.parameter_descriptions import ParameterValue
 from launch_ros.substitutions import FindPackageShare
 
+from dcnlar_ros.params_file import typed_settings
 from dcnlar_ros.settings import NODE_NAME, Settings, misspellings
 from launch import LaunchContext, LaunchDescription
 
@@ -20,12 +21,10 @@ CANNOT_RUN = 1  # the node's exit status
 def start_node(context: LaunchContext) -> list[Node]:
     for warning in misspellings(context.launch_configurations):
         get_logger(NODE_NAME).warning(warning)
-    types = {each.name: type(each.default) for each in fields(Settings)} | {"use_sim_time": bool}
-    given = {
-        name: ParameterValue(LaunchConfiguration(name), value_type=kind)
-        for name, kind in types.items()
-        if context.launch_configurations[name]
-    }
+    texts = {name: text for name, text in context.launch_configurations.items() if text}
+    given = {name: ParameterValue(value, value_type=type(value)) for name, value in typed_settings(texts).items()}
+    if "use_sim_time" in texts:
+        given["use_sim_time"] = ParameterValue(LaunchConfiguration("use_sim_time"), value_type=bool)
     earlier_exits = count()
 
     def end_launch_if_refused(event: ProcessExited, context: LaunchContext) -> None:

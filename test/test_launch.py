@@ -45,14 +45,17 @@ def launch(tmp_path_factory):
     return ["bash", "-c", 'cd "$0" && source install/setup.bash && exec ros2 launch "$@"', workspace]
 
 
-@pytest.mark.parametrize(("argument", "message"), [("method:=best", "Choose one of"), ("params_file:=none", "none")])
+@pytest.mark.parametrize(
+    ("argument", "message"),
+    [("method:=best", "Choose one of"), ("params_file:=none", "error: .*none"), ("threads:=x", "threads is")],
+)
 def test_a_wrong_parameter_ends_the_launch_with_its_message(launch, argument, message):
     command = [*launch, "dcnlar_ros", "completion.launch.py", argument, "trust_treshold:=1"]
     result = subprocess.run(command, capture_output=True, text=True, timeout=60)
     assert result.returncode == 1
-    assert re.search(f"error: .*{message}", result.stdout)
+    assert re.search(message, result.stdout)
     assert "Did you mean trust_threshold?" in result.stdout
-    assert result.stdout.count("started with pid") == 1
+    assert result.stdout.count("started with pid") <= 1
 
 
 def test_included_in_a_bringup_it_takes_its_arguments_leaks_none_and_respawns(launch, tmp_path):

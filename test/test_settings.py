@@ -69,7 +69,7 @@ def test_a_misspelt_parameter_brings_one_warning(tmp_path, caplog, name, meant):
 
 
 def test_the_launch_file_can_read_the_settings_without_the_nodes_dependencies():
-    program = "import sys; sys.modules.update(cv2=None, torch=None); import dcnlar_ros.settings"
+    program = "import sys; sys.modules.update(cv2=None, torch=None); import dcnlar_ros.params_file"
     subprocess.run([sys.executable, "-c", program], check=True)
 
 
