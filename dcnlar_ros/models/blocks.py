@@ -8,6 +8,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
+from dcnlar_ros.models.config import ModelConfig
 from dcnlar_ros.models.grid import Offsets, fold_cells, neighbours, unfold_cells
 from dcnlar_ros.models.preprocess import NetworkInput
 
@@ -54,6 +55,20 @@ def conv(inputs: int, outputs: int, size: int = 3, stride: int = 1, gain: float 
     return layer
 
 
+def conv3(inputs: int, outputs: int, batch_norm: bool, stride: int = 1, gain: float = 1.0) -> nn.Module:
+    """Runtimes fold the batch norm into the convolution, so it costs only training."""
+    if not batch_norm:
+        return conv(inputs, outputs, stride=stride, gain=gain)
+    norm = nn.BatchNorm2d(outputs, momentum=0.02)  # slow, since a batch holds few frames
+    nn.init.constant_(norm.weight, gain)
+    return nn.Sequential(conv(inputs, outputs, stride=stride), norm)
+
+
+def conv_block(inputs: int, width: int, depth: int, batch_norm: bool, stride: int = 1) -> nn.Sequential:
+    residuals = (Residual(width, batch_norm) for _ in range(depth))
+    return nn.Sequential(conv3(inputs, width, batch_norm, stride), nn.ReLU(inplace=True), *residuals)
+
+
 def as_features(*planes: Tensor) -> Tensor:
     """Convolutions are fastest with channels last."""
     return torch.cat(planes, 1).contiguous(memory_format=torch.channels_last)
@@ -77,9 +92,9 @@ class Heads(nn.Module):
 
 
 class Residual(nn.Module):
-    def __init__(self, width: int) -> None:
+    def __init__(self, width: int, batch_norm: bool) -> None:
         super().__init__()
-        self.conv = conv(width, width, gain=0.3)
+        self.conv = conv3(width, width, batch_norm, gain=0.3)
 
     def forward(self, features: Tensor) -> Tensor:
         return F.relu(features + self.conv(features), inplace=True)
@@ -88,13 +103,12 @@ class Residual(nn.Module):
 class Encoder(nn.Module):
     """Reads the whole input once. Each level halves the size."""
 
-    def __init__(self, uses_colour: bool, widths: Sequence[int], depths: Sequence[int]) -> None:
+    def __init__(self, config: ModelConfig) -> None:
         super().__init__()
+        widths = [8 if config.uses_colour else 4, *config.encoder_widths]
         self.levels = nn.ModuleList(
-            nn.Sequential(
-                conv(inputs, width, stride=2), nn.ReLU(inplace=True), *(Residual(width) for _ in range(depth))
-            )
-            for inputs, width, depth in zip([8 if uses_colour else 4, *widths], widths, depths)
+            conv_block(widths[level], widths[level + 1], depth, level in config.normalised_levels, stride=2)
+            for level, depth in enumerate(config.encoder_depths)
         )
 
     def forward(self, inputs: NetworkInput) -> list[Tensor]:
@@ -108,12 +122,12 @@ class Encoder(nn.Module):
 class Decoder(nn.Module):
     """One step up a U-Net, which also sees how the current estimate sits among its candidates."""
 
-    def __init__(self, coarser: int, skip: int, state: int, width: int, depth: int, zoom: int) -> None:
+    def __init__(self, coarser: int, skip: int, state: int, body: nn.Module, zoom: int) -> None:
         super().__init__()
         self._zoom = float(zoom)
         self.coarser = conv(coarser, skip, 1, gain=0.5)
         self.state = conv(state, skip, 1, gain=0.5)
-        self.body = nn.Sequential(conv(skip, width), nn.ReLU(inplace=True), *(Residual(width) for _ in range(depth)))
+        self.body = body
 
     def forward(self, coarser: Tensor, skip: Tensor, state: Tensor) -> Tensor:
         height, width = skip.shape[-2:]

@@ -19,6 +19,7 @@ class ModelConfig:
     encoder_widths: tuple[int, ...] = ()
     encoder_depths: tuple[int, ...] = (0, 1, 1, 1, 2)  # residual blocks
     decoder_widths: tuple[int, ...] = ()
+    normalised_levels: tuple[int, ...] = (2, 3, 4)  # by batch norm; without it, the coarse levels die in training
     embedding: int = 0  # channels of DC-NLAR's θ and φ
     consistency_width: int = 0  # of its data-consistency module
     max_cells: int = MAX_CELLS  # of the working grid
@@ -41,15 +42,15 @@ PRESETS = {
         ModelConfig(
             "dcnlar",
             "lite",
-            encoder_widths=(32, 32, 64, 96, 96),
-            decoder_widths=(16, 32, 48, 64),
+            encoder_widths=(32, 32, 48, 64, 64),
+            decoder_widths=(16, 32, 32, 48),
             embedding=2,
             consistency_width=8,
         ),
         ModelConfig(
             "dcnlar", "paper", encoder_widths=(64, 128, 256, 512, 1024, 2048), embedding=16, consistency_width=32
         ),
-        ModelConfig("sbi", "lite", encoder_widths=(16, 32, 48, 64, 64), decoder_widths=(16, 32, 48, 48)),
+        ModelConfig("sbi", "lite", encoder_widths=(16, 32, 32, 48, 48), decoder_widths=(16, 32, 32, 32)),
         ModelConfig("sbi", "paper", stages=24, encoder_widths=(64,), max_cells=640 * 480),
     )
 }

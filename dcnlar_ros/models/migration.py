@@ -15,6 +15,15 @@ from torch import Tensor
 from dcnlar_ros.models.blocks import Heads
 from dcnlar_ros.models.network import Network
 
+# Format 1 did not store its shape, which was then the preset's.
+SHAPES: dict[str, dict[str, object]] = {
+    "dcnlar-lite": {
+        "encoder_widths": (32, 32, 64, 96, 96),
+        "decoder_widths": (16, 32, 48, 64),
+        "normalised_levels": (),
+    },
+    "sbi-lite": {"encoder_widths": (16, 32, 48, 64, 64), "decoder_widths": (16, 32, 48, 48), "normalised_levels": ()},
+}
 # The layer and the rows that held each head.
 _HEADS = {
     "correction": ("{stage}.choice", slice(1)),

@@ -35,7 +35,8 @@ class Level(nn.Module):
         self.level = level = place.level
         width, skip = config.decoder_widths[level], config.encoder_widths[level]
         coarser = (*config.decoder_widths, config.encoder_widths[-1])[place.before]
-        self.decoder = Decoder(coarser, skip, 10, width, min(level, 1), 2 ** (place.before - level))
+        body = blocks.conv_block(skip, width, min(level, 1), level in config.normalised_levels)
+        self.decoder = Decoder(coarser, skip, 10, body, 2 ** (place.before - level))
         # Untrained, a level mostly keeps the estimate that it is given.
         biases: dict[str, Sequence[float]] = {
             "correction": [0],
@@ -70,7 +71,7 @@ class Pyramid(nn.Module):
     def __init__(self, config: ModelConfig, stage: Callable[[ModelConfig, Place], Level]) -> None:
         super().__init__()
         levels = SCHEDULES[config.stages]
-        self.encoder = Encoder(config.uses_colour, config.encoder_widths, config.encoder_depths)
+        self.encoder = Encoder(config)
         places = map(Place, [len(config.decoder_widths), *levels], levels, [*levels[1:], GRID])
         self.stages = nn.ModuleList(stage(config, place) for place in places)
         self.first_level = levels[0]

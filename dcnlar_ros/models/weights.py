@@ -5,7 +5,7 @@ from __future__ import annotations
 import json
 import os
 from collections.abc import Mapping
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from pathlib import Path
 
 import torch
@@ -16,7 +16,7 @@ from torch import Tensor
 from dcnlar_ros.errors import InputError
 from dcnlar_ros.models.config import ModelConfig, preset_config
 from dcnlar_ros.models.dcnlar import DCNLAR
-from dcnlar_ros.models.migration import from_format_1
+from dcnlar_ros.models.migration import SHAPES, from_format_1
 from dcnlar_ros.models.network import Network
 from dcnlar_ros.models.sbi import SBI
 
@@ -30,11 +30,23 @@ def build_network(config: ModelConfig) -> Network:
 
 def restore_network(config: ModelConfig, tensors: Mapping[str, Tensor], version: int = FORMAT_VERSION) -> Network:
     """Raises LookupError, RuntimeError, TypeError or ValueError if the tensors do not fit the configuration."""
+    if version == 1:
+        config = replace(config, **SHAPES.get(config.name, {}))  # type: ignore[arg-type]
     with torch.random.fork_rng(devices=[]):  # building a network must not use up the caller's seed
         torch.default_generator.manual_seed(0)
         network = build_network(config)
     network.load_state_dict(from_format_1(tensors, network) if version == 1 else tensors)
     return network.eval()
+
+
+def reshaped(network: Network, config: ModelConfig) -> Network:
+    """A network of another shape, which keeps every layer that it has in common with this one."""
+    new, old = build_network(config), network.state_dict()
+    kept = {
+        name: old[name] for name, tensor in new.state_dict().items() if name in old and old[name].shape == tensor.shape
+    }
+    new.load_state_dict(kept, strict=False)
+    return new
 
 
 def save_weights(network: Network, path: Path, **provenance: str) -> None:
