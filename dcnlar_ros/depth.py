@@ -51,7 +51,7 @@ def merge(depth: Array, estimate: Array) -> Array:
     xp = _library(depth)
     if _is_whole(depth):
         counts = _unsigned(depth)
-        return _stored(xp.where(counts == 0, xp.floor(estimate.clip(1, BEYOND_RANGE - 1) + 0.5), counts), depth)
+        return _stored(counts + (counts == 0) * xp.floor(estimate.clip(1, BEYOND_RANGE - 1) + 0.5), depth)
     limits = xp.finfo(xp.float16 if depth.dtype == xp.float16 else xp.float32)
     estimate = _cast(estimate.clip(float(limits.tiny), float(limits.max)), depth.dtype)
     return xp.where(is_hole(depth), estimate, depth)
@@ -75,13 +75,13 @@ def _unsigned(depth: Array) -> Array:
     """torch has no arithmetic on uint16, so it gets the same bits as int16. float32 holds either exactly."""
     if isinstance(depth, np.ndarray):
         return depth
-    return _library(depth).where(depth.float() < 0, depth.float() + 2**16, depth.float())
+    return depth.float() % 2**16
 
 
 def _stored(counts: Array, like: Array) -> Array:
     """The inverse of `_unsigned`."""
     if not isinstance(counts, np.ndarray):
-        counts = _library(counts).where(counts >= 2**15, counts - 2**16, counts)
+        counts = (counts + 2**15) % 2**16 - 2**15
     return _cast(counts, like.dtype)
 
 

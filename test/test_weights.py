@@ -1,3 +1,7 @@
+import re
+import subprocess
+from pathlib import Path
+
 import numpy as np
 import pytest
 import torch
@@ -5,8 +9,8 @@ from safetensors.torch import load_file, save_file
 from samples import box_and_wall
 
 from dcnlar_ros import Completer, InputError
-from dcnlar_ros.models.config import PRESETS
-from dcnlar_ros.models.weights import SHIPPED, build_network, load_weights, save_weights
+from dcnlar_ros.models.config import PRESETS, preset_config
+from dcnlar_ros.models.weights import SHIPPED, build_network, load_weights, reshaped, restore_network, save_weights
 
 LITE = SHIPPED["dcnlar-lite"]
 
@@ -29,6 +33,56 @@ def test_a_file_replaces_only_the_method_that_it_names(tmp_path):
     assert (mine(depth).depth != shipped(depth).depth).any()
     with pytest.raises(InputError, match="are for sbi, but the method is dcnlar"):
         Completer("dcnlar", path)
+
+
+@pytest.fixture
+def released(tmp_path):
+    def fetch(name):
+        command = ["git", "show", f"4c5e438:dcnlar_ros/methods/shipped/{name}.safetensors"]
+        shown = subprocess.run(command, capture_output=True, cwd=Path(__file__).parent)
+        if shown.returncode:
+            pytest.skip("needs the git history, which holds the weights of 0.1.0")
+        (tmp_path / name).write_bytes(shown.stdout)
+        return tmp_path / name
+
+    return fetch
+
+
+@pytest.mark.parametrize(("name", "error_in_0_1_0"), [("dcnlar-lite", 9.61), ("sbi-lite", 34.82)])
+def test_weights_of_format_1_are_as_accurate_as_they_were_and_reject_nothing(released, name, error_in_0_1_0, caplog):
+    depth, rgb, truth = box_and_wall(0, 120, 160)
+    depth[40:70, 100:130] = 0
+    completer = Completer(name.partition("-")[0], released(name), "cpu")
+    error = np.abs(completer(depth, rgb).depth.astype(float) - truth)[depth == 0].mean()
+    assert error == pytest.approx(error_in_0_1_0, rel=0.01)
+
+    depth[100, 20] = 300
+    for result in (completer(depth, rgb), completer(depth, rgb)):
+        np.testing.assert_array_equal(result.clean, result.trusted)
+    assert caplog.text.count("reject none") == 1
+
+
+def test_the_paper_preset_of_format_1_gains_a_mask_and_a_judgement_that_change_nothing():
+    config = preset_config("dcnlar", "paper", {"encoder_widths": [8, 16], "stages": 2})
+    old = {}
+    for name, tensor in build_network(config).state_dict().items():
+        tensor = tensor[:, :-1] if re.search(r"(first|dc\.0)\.0\.weight", name) else tensor
+        tensor = tensor[:-1] if "unet.last" in name else tensor
+        old[name.replace("body.", "network.")] = tensor + 1
+    del old["outlier_threshold"]
+    network = restore_network(config, old, version=1)
+    first = network.body.stages[1].unet.first[0].weight
+    assert first[:, :5].equal(old["network.stages.1.unet.first.0.weight"])
+    assert not first[:, 5].any()
+    assert not network.body.stages[1].dc[0][0].weight[:, 2].any()
+    assert network.outlier_threshold == 1
+
+
+def test_reshaping_keeps_the_layers_in_common(released):
+    old = load_weights(released("dcnlar-lite"))[0]
+    new = reshaped(old, PRESETS["dcnlar-lite"])
+    assert new.config == PRESETS["dcnlar-lite"] != old.config
+    assert new.body.stages[3].heads.linear.weight.equal(old.body.stages[3].heads.linear.weight)
 
 
 def rewritten(path, tensors=(), **metadata):

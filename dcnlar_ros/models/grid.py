@@ -61,9 +61,7 @@ def fold_cells(image: Tensor, size: int = 2) -> Tensor:
 
 def block_means(folded: Tensor) -> Tensor:
     """Faster than a mean over the third of five axes."""
-    mean = torch.full((1, 4), 0.25, device=folded.device)
-    with torch.autocast(folded.device.type, enabled=False):
-        return (mean @ folded.flatten(3)).squeeze(2).unflatten(2, folded.shape[3:])
+    return folded.flatten(3).mean(2).unflatten(2, folded.shape[3:])
 
 
 def unfold_cells(planes: Tensor, like: Tensor) -> Tensor:
