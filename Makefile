@@ -1,6 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
-INSTALL := $(BIN)/python -m pip install --quiet --constraint .venv/keep.txt
+PIP := $(BIN)/python -m pip install --quiet
+INSTALL := $(PIP) --constraint .venv/keep.txt
 # ROS's own pytest plugins do not load under a current pytest.
 PYTEST := PYTEST_DISABLE_PLUGIN_AUTOLOAD=1 $(BIN)/python -m pytest
 ROS_TESTS := $(wildcard test/test_node*.py) test/test_launch.py
@@ -23,9 +24,10 @@ lint: .venv/lint.done
 venv: .venv/package.done
 
 # Beside a sourced ROS, the environment sees the system's packages and keeps their torch, NumPy and OpenCV.
-.venv/package.done: setup.py requirements/base.txt requirements/constraints.txt
+.venv/package.done: setup.py requirements/base.txt requirements/constraints.txt requirements/tools.txt
 ifdef ROS_DISTRO
 	$(PYTHON) -m venv --system-site-packages .venv
+	$(PIP) --requirement requirements/tools.txt
 	$(BIN)/python -m pip list --format=freeze | sed -nE '/^(numpy|torch)==/p' > .venv/keep.txt
 	grep -q '^torch==' .venv/keep.txt || cat requirements/constraints.txt >> .venv/keep.txt
 	$(INSTALL) --requirement requirements/base.txt
@@ -33,6 +35,7 @@ ifdef ROS_DISTRO
 	$(INSTALL) --no-deps --editable .
 else
 	$(PYTHON) -m venv .venv
+	$(PIP) --requirement requirements/tools.txt
 	cp requirements/constraints.txt .venv/keep.txt
 	$(INSTALL) --editable '.[ros]'
 endif
