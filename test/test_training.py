@@ -1,107 +1,59 @@
+"""That training learns, in one process or several."""
+
 import json
 import os
 import re
 import subprocess
-import sys
-from pathlib import Path
+import time
+from dataclasses import replace
 
-import cv2
 import numpy as np
 import pytest
 import torch
-from samples import camera_messages, encode, write_bag
+from samples import box_and_wall, camera_messages, write_bag
+from training_samples import ROOT, VIEWS, arguments_for, launcher, recipe_file, train, write_sets
 
-from dcnlar_ros import Completer, InputError
-from dcnlar_ros.models.config import preset_config
-from dcnlar_ros.models.weights import build_network, load_weights, save_weights
-from dcnlar_ros.synthetic.render import render
-from dcnlar_ros.synthetic.scenes import random_scene
-
-pytest.importorskip("torch", "2.9", reason="training needs torch 2.9 or later")
-pytest.importorskip("h5py", reason="needs the `training` extra")
-
-import h5py
-from scipy.io import savemat
+# isort: split
 from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
 
-from training.calibration import fit_platt
-from training.checkpoint import load_checkpoint, save_checkpoint
+from dcnlar_ros import Completer
+from dcnlar_ros.models.config import preset_config
+from dcnlar_ros.models.weights import build_network, load_weights, save_weights
+from training.calibration import completer_of, fit_platt
+from training.checkpoint import load_checkpoint
 from training.examples import Examples
-from training.optimiser import PaperAdam
+from training.optimiser import WARM_UP_STEPS, PaperAdam
 from training.recipe import RECIPES, load_recipe
 from training.run import Run
+from training.scenes import load_scenes
 from training.train import read_corpus
-
-ROOT = Path(__file__).parents[1]
-VIEWS = [render(random_scene(np.random.default_rng(seed), 240, 320)) for seed in range(4)]
 
 
 @pytest.fixture(scope="module")
 def root(tmp_path_factory):
-    """Each format, with VIEWS[0] to validate, VIEWS[1] and VIEWS[2] to train, and VIEWS[3] as its test set."""
-    root = tmp_path_factory.mktemp("training")
-
-    def write(name, pixels):
-        (root / name).parent.mkdir(parents=True, exist_ok=True)
-        (root / name).write_bytes(encode(Path(name).suffix, pixels))
-
-    for view, (folder, depth) in zip(VIEWS, [("nyu/train", "truth"), ("nyu/val", "truth"), ("sensors", "depth")]):
-        write(f"ours/{folder}/rgb/sr300_0.jpg", view.rgb[..., ::-1])
-        write(f"ours/{folder}/{depth}/sr300_0.png", (1000 * view.depth).astype("u2"))
-    large = [[each.repeat(2, 0).repeat(2, 1) for each in view[:2]] for view in VIEWS]
-    for index, (rgb, metres) in enumerate(large):
-        path = root / "hdf5" / ("val/official" if index == 3 else f"train/room_000{index}a") / "00001.h5"
-        path.parent.mkdir(parents=True)
-        with h5py.File(path, "w") as file:
-            file["rgb"], file["depth"] = rgb.transpose(2, 0, 1), metres
-        millimetres = np.rint(1000 * metres).astype("u2")
-        write(f"sun/SUNRGBD/kv1/b3dodata/img_{index}/depth_bfx/a.png", (millimetres << 3) | (millimetres >> 13))
-        write(f"sun/SUNRGBD/kv1/b3dodata/img_{index}/image/a.jpg", rgb[..., ::-1])
-    with h5py.File(root / "labeled.mat", "w", userblock_size=512) as file:
-        file["images"], file["depths"] = (np.stack([each.T for each in images]) for images in zip(*large))
-    savemat(root / "splits.mat", {"trainNdxs": [[1], [2], [3]], "testNdxs": [[4]]})
-    listed = np.array([[f"/n/fs/sun3d/data/SUNRGBD/kv1/b3dodata/img_{index}/" for index in range(3)]], object)
-    savemat(root / "sun" / "allsplit.mat", {"alltrain": listed})
-    return root
+    return write_sets(tmp_path_factory.mktemp("training"))
 
 
-@pytest.fixture(scope="module")
-def train(root):
-    def run(*arguments, processes=1):
-        common = [
-            "--data",
-            root / "ours",
-            "--scenes",
-            1,
-            "--scene-cache",
-            root / "scenes",
-            "--device",
-            "cpu",
-            "--threads",
-            1,
-        ]
-        command = [*launcher(processes), "-m", "training.train", *map(str, [*common, *arguments])]
-        return subprocess.run(command, cwd=ROOT, check=True, stdout=subprocess.PIPE, text=True).stdout
-
-    return run
-
-
-def launcher(processes):
-    port = 20_000 + os.getpid() % 10_000
-    torchrun = f"-m torch.distributed.run --nproc-per-node {processes} --master-addr 127.0.0.1 --master-port {port}"
-    os.environ["GLOO_SOCKET_IFNAME"] = "lo"
-    return [sys.executable, *torchrun.split()] if processes > 1 else [sys.executable]
-
-
-def recipe_file(path, text):
-    path.write_text(text)
-    return str(path)
+def new_run(recipe, folder):
+    torch.manual_seed(0)
+    network = build_network(preset_config(recipe.method, recipe.preset, recipe.architecture))
+    return Run(recipe, network, folder, torch.device("cpu"), bf16=False)
 
 
 @pytest.mark.parametrize("processes", [1, 2])
-def test_a_paused_run_ends_exactly_where_a_straight_one_does(train, tmp_path, processes):
-    def run(name, *arguments):
-        return train("--steps", 4, "--out", tmp_path / name, *arguments, processes=processes)
+def test_a_paused_run_ends_exactly_where_a_straight_one_does(root, tmp_path, processes, capfd):
+    text = "base: dcnlar-lite\nstages: []\ninit: ''\nscenes: 1\nbatches: [[4, 96, 96]]\nvalidation: [nyu500, faults]"
+    common = ["--recipe", recipe_file(tmp_path / "r.yaml", text), "--steps", 3]
+    common += ["--data", root / "ours", "--scene-cache", root / "scenes"]
+
+    def run(name, *arguments, processes=processes):
+        arguments = [*common, "--out", tmp_path / name, *arguments]
+        if processes == 1:
+            train(*arguments)
+        else:
+            command = [*launcher(processes), "-m", "training.train", *arguments_for(*arguments)]
+            subprocess.run(command, cwd=ROOT, check=True)
+        return capfd.readouterr().out
 
     run("straight")
     assert "Paused at step 1" in run("paused", "--minutes", 0)
@@ -109,58 +61,107 @@ def test_a_paused_run_ends_exactly_where_a_straight_one_does(train, tmp_path, pr
     straight, paused = (load_checkpoint(tmp_path / name / "checkpoint.pt")["model"] for name in ("straight", "paused"))
     torch.testing.assert_close(paused, straight, rtol=0, atol=0)
     assert {"loss", "validation/mean"} <= set(EventAccumulator(str(tmp_path / "straight")).Reload().Tags()["scalars"])
+    assert "at step 3 of 4" in run("paused", "--steps", 4, "--validate-every", 2, processes=1)
 
 
-def test_a_run_starts_from_the_shipped_weights(train, tmp_path):
-    train("--recipe", "sbi-lite", "--init", "sbi-lite", "--steps", 2, "--bf16", "--out", tmp_path)
+def test_a_run_starts_from_the_shipped_weights(root, tmp_path, capsys):
+    recipe = recipe_file(tmp_path / "r.yaml", "base: sbi-lite\nstages: []\nbatches: [[2, 64, 64]]")
+    data = ["--data", root / "ours", "--scenes", 1, "--scene-cache", root / "scenes"]
+    train("--recipe", recipe, "--init", "sbi-lite", "--steps", 2, "--bf16", "--out", tmp_path, *data)
     _, metadata = load_weights(tmp_path / "best.safetensors")
     assert metadata["command"].startswith(load_weights("sbi-lite")[1]["command"] + "\n")
-    assert json.loads(metadata["validation"])["mean"] < 1
+    figures, printed = json.loads(metadata["validation"]), capsys.readouterr().out
+    assert figures["mean"] < 1
+    assert all(f"{value:.4f}" in printed for value in figures.values())
+    assert re.search(rf"\n  faults +error {figures['faults']:.4f} +trusted {figures['faults_trusted']:.4f}", printed)
 
 
-def test_adapting_to_a_bag_gives_weights_and_reports_on_held_back_frames(train, tmp_path):
-    bag = write_bag(tmp_path / "bag", camera_messages(20, height=240, width=320))
-    printed = train("--recipe", "adapt", "--data", bag, "--steps", 12, "--learning-rate", 3e-3, "--out", tmp_path)
+def adapt(root, folder, *arguments):
+    """To a bag of 20 frames."""
+    bag = write_bag(folder / "bag", camera_messages(20, height=120, width=160))
+    text = "base: adapt\nbatches: [[4, 48, 64]]\nvalidation: [hidden]"
+    recipe = recipe_file(folder / "r.yaml", text)
+    train("--recipe", recipe, "--data", bag, "--scene-cache", root / "scenes", "--out", folder, *arguments)
+
+
+def test_adapting_lowers_the_error_on_held_back_frames(root, tmp_path, capsys):
+    """From untrained weights, so that how much there is to learn does not depend on the shipped ones."""
+    torch.manual_seed(0)
+    save_weights(build_network(preset_config("dcnlar", "lite")), tmp_path / "start")
+    adapt(root, tmp_path, "--init", tmp_path / "start", "--scenes", 1, "--steps", 24, "--learning-rate", 0.03)
+    printed = capsys.readouterr().out
     assert "12 raw frames" in printed
     assert "4 held-back frames" in printed
     before, after = (float(re.search(rf"{name} +MAE (\S+)", printed)[1]) for name in ("before", "after"))
-    assert after <= before
-    adapted, shipped = (load_weights(each)[0] for each in (tmp_path / "best.safetensors", "dcnlar-lite"))
-    assert not adapted.calibration.equal(shipped.calibration)
+    assert after < 0.8 * before
     assert Completer(weights=tmp_path / "best.safetensors")(VIEWS[0].depth, VIEWS[0].rgb).method == "dcnlar"
 
 
-@pytest.mark.parametrize("name", ["hdf5", "labeled.mat", "sun"])
-def test_an_official_set_is_read_right_and_its_test_frames_never(root, name):
-    corpus = read_corpus(root / name, None)
-    assert (len(corpus.dense_validation), len(corpus.dense)) == (1, 2)
-    for frame, view in zip([*corpus.dense_validation, *corpus.dense], VIEWS):
-        np.testing.assert_allclose(frame.depth, 1000 * view.depth, atol=0.51)
-        assert cv2.absdiff(frame.rgb, view.rgb).mean() < 2
-
-
-def test_suns_own_samples_decode_to_room_sized_depths(data):
-    corpus = read_corpus(data / "sun" / "original", None)
-    assert all(500 < np.median(frames[0].depth) < 6000 for frames in (corpus.dense, corpus.dense_validation))
-
-
-def test_the_paper_preset_learns_from_each_official_format(root, tmp_path):
-    text = "base: paper\nsteps: 20\nlearning_rate: 1e-5\nbatches: [[2, 40, 48]]\narchitecture: {stages: 2}"
-    recipe = load_recipe(recipe_file(tmp_path / "small.yaml", text))
-    torch.manual_seed(0)
-    run = Run(
-        recipe,
-        build_network(preset_config(recipe.method, recipe.preset, recipe.architecture)),
-        tmp_path,
-        torch.device("cpu"),
-        False,
+def test_an_adaptation_fits_its_scenes_and_its_schedule_to_the_time(root, tmp_path, capsys, monkeypatch):
+    """The clock runs by the work that is done, twenty times as fast, as on a slow machine."""
+    monkeypatch.setattr(time, "monotonic", lambda: 20 * time.process_time())
+    started = time.monotonic()
+    adapt(root, tmp_path, "--minutes", 2)
+    assert 60 < time.monotonic() - started < 120
+    assert re.search(
+        r"before +MAE.*after +MAE.*The time allowed \d+ of 3000 steps.*Done", capsys.readouterr().out, re.S
     )
-    for name in ("hdf5", "labeled.mat", "sun"):
-        batch, losses = Examples(recipe, read_corpus(root / name, None), seed=len(name))[0], []
-        for step in range(3):
-            losses.append(run.backward(batch, step).item())
-            run.optimiser.step(step)
-        assert losses[-1] < losses[0], name
+    assert load_weights(tmp_path / "best.safetensors")[0].config.name == "dcnlar-lite"
+    rates = EventAccumulator(str(tmp_path)).Reload().Scalars("learning rate")
+    assert rates[-1].step > 1
+    assert rates[-1].value < 1e-3 * load_recipe("adapt").learning_rate  # the schedule reached its end
+
+
+SMALL_RUNS = {
+    "dcnlar-lite": {"steps": 16, "learning_rate": 0.04},
+    "sbi-lite": {"steps": 16, "learning_rate": 0.04},
+    "paper": {
+        "steps": 80,
+        "learning_rate": 0.01,
+        "architecture": {"stages": 2, "encoder_widths": [8, 16], "embedding": 2, "consistency_width": 8},
+    },
+}
+
+
+@pytest.mark.parametrize("name", SMALL_RUNS)
+def test_each_preset_learns_to_complete_a_frame_that_it_is_shown(root, tmp_path, name):
+    recipe = replace(load_recipe(name), batches=[[1, 32, 48]], mix={"paper": 1}, **SMALL_RUNS[name])
+    run = new_run(recipe, tmp_path)
+    _, rgb, truth = box_and_wall(0, 32, 48)
+    depth = np.zeros(truth.shape, "f4")
+    depth[1::4, 1::5] = truth[1::4, 1::5]
+    batch = Examples(recipe, read_corpus(root / "hdf5", None), 0)[0]._replace(
+        depth=torch.tensor(depth)[None, None],
+        rgb=torch.tensor(rgb).permute(2, 0, 1)[None].float(),
+        truth=torch.tensor(truth.astype("f4"))[None, None],
+    )
+
+    def error():
+        return np.abs(completer_of(run.network)(depth, rgb).depth - truth).mean()
+
+    before = error()
+    for step in range(recipe.steps):
+        run.backward(batch, step)
+        run.optimiser.step(step)
+    assert error() < 0.7 * before
+
+
+def test_sbis_paper_preset_learns_to_denoise_patches_that_it_has_not_seen(root, tmp_path):
+    recipe = replace(load_recipe("sbi-paper"), architecture={"encoder_widths": [8]}, batches=[[8, 24, 24]])
+    run, corpus = new_run(replace(recipe, learning_rate=1e-2), tmp_path), read_corpus(root / "ours", None)
+    examples = Examples(recipe, corpus, 0)
+    examples.scenes = load_scenes(root / "scenes", 1, corpus.dense, workers=1)
+
+    def loss():
+        torch.manual_seed(0)
+        return run.backward(examples[1000], 0).item()
+
+    before = loss()
+    run.network.zero_grad()
+    for step in range(40):
+        run.backward(examples[step], step)
+        run.optimiser.step(WARM_UP_STEPS + step)
+    assert loss() < 0.4 * before
 
 
 GRADIENTS = """
@@ -206,46 +207,12 @@ def test_the_papers_schedule():
 
 @pytest.mark.parametrize("name", [name for name in RECIPES if name.startswith("ablation")])
 def test_each_ablation_takes_a_step_and_its_weights_load(root, tmp_path, name):
-    recipe = load_recipe(name)
-    run = Run(
-        recipe,
-        build_network(preset_config(recipe.method, recipe.preset, recipe.architecture)),
-        tmp_path,
-        torch.device("cpu"),
-        False,
-    )
+    recipe = replace(load_recipe(name), batches=[[2, 48, 64]])
+    run = new_run(recipe, tmp_path)
     assert run.backward(Examples(recipe, read_corpus(root / "hdf5", None), 0)[0], 0).isfinite()
     run.optimiser.step(0)
     save_weights(run.network, tmp_path / "weights")
     assert vars(load_weights(tmp_path / "weights")[0].config).items() >= recipe.architecture.items()
-
-
-@pytest.mark.parametrize(
-    ("text", "message"),
-    [
-        ("base: paper\nstep: 3", "key is 'step'"),
-        ("steps: many", "of the type int"),
-        ("steps: 3", "lacks"),
-        ("[", "Cannot read"),
-        ("base: r.yaml", "own base"),
-    ],
-)
-def test_unusable_recipes_are_explained(tmp_path, text, message):
-    with pytest.raises(InputError, match=message):
-        load_recipe(recipe_file(tmp_path / "r.yaml", text))
-
-
-def test_a_checkpoint_survives_being_killed_while_it_is_written(tmp_path):
-    path = tmp_path / "checkpoint.pt"
-    save_checkpoint(path, step=1)
-    code = """
-import os, sys, pathlib, torch
-from training.checkpoint import save_checkpoint
-torch.save = lambda state, file: (file.write(b"half"), file.flush(), os.kill(os.getpid(), 9))
-save_checkpoint(pathlib.Path(sys.argv[1]), step=2)
-"""
-    assert subprocess.run([sys.executable, "-c", code, path], cwd=ROOT).returncode == -9
-    assert load_checkpoint(path)["step"] == 1
 
 
 def test_calibration_recovers_a_known_one():

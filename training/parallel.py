@@ -36,11 +36,23 @@ def process_group(device: torch.device) -> Iterator[None]:
 @contextmanager
 def one_per_machine_first() -> Iterator[None]:
     """For work that fills a cache."""
-    if WORLD > 1 and LOCAL_RANK:
-        dist.barrier()
+    if LOCAL_RANK:
+        wait_for_all()
     yield
-    if WORLD > 1 and not LOCAL_RANK:
+    if not LOCAL_RANK:
+        wait_for_all()
+
+
+def wait_for_all() -> None:
+    if WORLD > 1:
         dist.barrier()
+
+
+def in_any_process(flag: bool) -> bool:
+    flags = [flag] * WORLD
+    if WORLD > 1:
+        dist.all_gather_object(flags, flag)
+    return any(flags)
 
 
 def sum_over_processes(values: Tensor) -> Tensor:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from dataclasses import dataclass, field, fields
+from dataclasses import dataclass, field, fields, replace
 from pathlib import Path
 from typing import Any
 
@@ -30,6 +30,12 @@ class Recipe:
     scenes: int = 0  # how many to generate
     validation: list[str] = field(default_factory=list)  # the sets that choose the best weights
     validation_frames: int = 100  # the most in each set
+    fits_time: bool = False  # under --minutes, the schedule shrinks to fit, where other runs pause
+    stages: list[dict[str, Any]] = field(default_factory=list)  # the keys that each stage sets otherwise
+
+    def chain(self) -> list[Recipe]:
+        """One for each stage."""
+        return [replace(self, stages=[], **changes) for changes in self.stages] or [self]
 
     def length(self, frames: int) -> int:
         """In steps."""
@@ -39,9 +45,12 @@ class Recipe:
 def load_recipe(name: str) -> Recipe:
     """From a file, or by the name of one of ours."""
     recipe = Recipe(**_read(RECIPES.get(name, Path(name)), ()))
-    shaped = recipe.batches and all(isinstance(each, list) and len(each) == 3 for each in recipe.batches)
-    if not (shaped and recipe.mix and recipe.validation and max(recipe.steps, recipe.epochs) > 0):
-        raise InputError(f"The recipe {name} lacks steps, batches, mix or validation. Add them, or a `base:` recipe.")
+    for stage in recipe.chain():
+        shaped = stage.batches and all(isinstance(each, list) and len(each) == 3 for each in stage.batches)
+        if not (shaped and stage.mix and stage.validation and max(stage.steps, stage.epochs) > 0):
+            raise InputError(f"The recipe {name} lacks steps, batches, mix or validation. Add them, or a `base:`.")
+        if stage.fits_time and recipe.stages:
+            raise InputError(f"The recipe {name} has stages, so it cannot fit the time. Set `fits_time: false`.")
     return recipe
 
 
@@ -62,7 +71,16 @@ def _read(path: Path, derived: tuple[Path, ...]) -> dict[str, Any]:
         ) from error
     base = str(given.pop("base", ""))
     values = _read(RECIPES.get(base, path.parent / base), (*derived, path.resolve())) if base else {}
-    kinds = {each.name: type(getattr(Recipe(), each.name)) for each in fields(Recipe)}
+    values |= _typed(given, path)
+    if "stages" in given:
+        if not all(isinstance(stage, dict) and not {"stages", "init"} & set(stage) for stage in values["stages"]):
+            raise InputError(f"Give each stage in {path} as keys and values, without `init` or `stages`.")
+        values["stages"] = [_typed(stage, path) for stage in values["stages"]]
+    return values
+
+
+def _typed(given: dict[str, Any], path: Path) -> dict[str, Any]:
+    kinds, values = {each.name: type(getattr(Recipe(), each.name)) for each in fields(Recipe)}, {}
     for key, value in given.items():
         kind = choose("key", key, kinds)
         try:

@@ -3,13 +3,14 @@
 from __future__ import annotations
 
 import argparse
+import copy
 import math
 import os
 import shlex
-import signal
 import sys
 import threading
 import time
+from concurrent.futures.process import BrokenProcessPool
 from contextlib import redirect_stdout
 from dataclasses import replace
 from pathlib import Path
@@ -18,32 +19,35 @@ import cv2
 import torch
 
 from dcnlar_ros.cli.options import at_least
-from dcnlar_ros.errors import InputError
+from dcnlar_ros.errors import InputError, shortage
 from dcnlar_ros.models.config import preset_config
 from dcnlar_ros.models.network import Network
 from dcnlar_ros.models.weights import build_network, load_weights
 from dcnlar_ros.params_file import read_params_file
 from dcnlar_ros.runtime.device import DEVICES, choose_device
 from dcnlar_ros.settings import Settings
-from training import official
-from training.adaptation import before_and_after, read_recording
+from training import STARTED, adaptation, official
+from training.budget import READING, RENDERING, VALIDATING, Budget, Paused
+from training.checkpoint import is_checkpoint, load_checkpoint, network_of
 from training.data import Corpus, read_our_layout
+from training.digest import digest_of
 from training.examples import Examples
 from training.parallel import RANK, WORLD, one_per_machine_first, process_group
 from training.recipe import RECIPES, Recipe, load_recipe
 from training.run import Run
+from training.run_folder import Request, choose_folder
 from training.scenes import load_scenes
-from training.validation import Validation
 
 
 def parse(arguments: list[str]) -> argparse.Namespace:
     parser = argparse.ArgumentParser(prog="python -m training.train", description=__doc__)
     add = parser.add_argument
     add("--recipe", default="dcnlar-lite", help=f"a YAML file, or one of: {', '.join(RECIPES)}")
+    add("--stage", type=at_least(1), default=1, help="start at this stage of the recipe, from the shipped weights")
     add("--data", type=Path, default=Path("../shared/data"), help="a data set, or for `adapt` a bag or a folder")
     add("--params-file", type=Path, help="the node's YAML, to choose a camera in a bag")
-    add("--out", type=Path, help="the run's folder (default: runs/RECIPE)")
-    add("--minutes", type=at_least(0.0), default=math.inf, help="pause after this long")
+    add("--out", type=Path, help="the run's folder (default: runs/RECIPE, or the next free name)")
+    add("--minutes", type=at_least(0.0), default=math.inf, help="the most for the command: `adapt` fits, others pause")
     add("--validate-every", type=at_least(1), default=5000, metavar="STEPS", help="and save a checkpoint")
     add("--scene-cache", type=Path, default=Path("runs/scenes"))
     add("--seed", type=at_least(0), default=0)
@@ -51,15 +55,18 @@ def parse(arguments: list[str]) -> argparse.Namespace:
     add("--threads", type=at_least(1), default=max((os.cpu_count() or 1) // WORLD, 1), help="for each process")
     add("--workers", type=at_least(0), default=0, help="processes that make batches; a GPU needs several")
     add("--bf16", action="store_true", help="mixed precision: faster on a GPU, and on a CPU with AVX-512 BF16")
+    add("--compile", action="store_true", help="torch.compile, for long runs: it takes minutes, and a C++ compiler")
     add = parser.add_argument_group("in place of the recipe's").add_argument
-    add("--init", help="start from a weights file, or from the shipped ones of this name")
-    add("--steps", type=at_least(1), help="the length of the whole run")
+    add("--init", help="start from a weights file, a checkpoint, or the shipped weights of this name")
+    add("--steps", type=at_least(1), help="the length of the whole run, or of each stage")
     add("--learning-rate", type=at_least(0.0), help="the peak rate")
     add("--scenes", type=at_least(1), help="how many generated scenes to train on")
-    return parser.parse_args(arguments)
+    options = parser.parse_args(arguments)
+    options.command = shlex.join(["python", "-m", "training.train", *arguments])
+    return options
 
 
-def read_corpus(data: Path, params_file: Path | None) -> Corpus:
+def read_corpus(data: Path, params_file: Path | None, most_frames: int = adaptation.MOST_FRAMES) -> Corpus:
     if (data / "nyu" / "train").is_dir():
         return read_our_layout(data)
     if data.suffix.lower() == ".mat":
@@ -68,73 +75,131 @@ def read_corpus(data: Path, params_file: Path | None) -> Corpus:
         return official.read_nyu_hdf5(data)
     if any(data.rglob("depth_bfx")):
         return official.read_sun(data)
-    return read_recording(data, Settings(**read_params_file(params_file)) if params_file else Settings())
+    settings = Settings(**read_params_file(params_file)) if params_file else Settings()
+    return adaptation.read_recording(data, settings, most_frames)
+
+
+def read_in_time(data: Path, params_file: Path | None, seconds: float) -> tuple[Corpus, str]:
+    """The corpus and its digest. A first sample of a recording names it, and shows how many frames the time allows."""
+    started = time.monotonic()
+    corpus = read_corpus(data, params_file, adaptation.FIRST_FRAMES)
+    affordable = min(adaptation.FIRST_FRAMES * seconds / (time.monotonic() - started), adaptation.MOST_FRAMES)
+    digest = digest_of(corpus)
+    if corpus.raw_test and affordable > adaptation.FIRST_FRAMES:
+        corpus = read_corpus(data, params_file, int(affordable))
+    return corpus, digest
 
 
 def start_from(recipe: Recipe) -> tuple[Network, list[str]]:
     """The model, and the commands that have shaped it so far."""
-    if not recipe.init:
-        try:
-            return build_network(preset_config(recipe.method, recipe.preset, recipe.architecture)), []
-        except (KeyError, TypeError) as error:
-            raise InputError(f"The recipe names no known architecture ({error}). See docs/training.md.") from error
-    network, metadata = load_weights(f"{recipe.method}-{recipe.preset}" if recipe.init == "shipped" else recipe.init)
-    if (network.config.method, network.config.preset) != (recipe.method, recipe.preset):
-        raise InputError(f"{recipe.init} holds {network.config.name}. Give a --recipe for that.")
-    return network, [metadata.get("command", "")]
+    try:
+        config = preset_config(recipe.method, recipe.preset, recipe.architecture)
+        if not recipe.init:
+            return build_network(config), []
+    except (KeyError, TypeError) as error:
+        raise InputError(f"The recipe names no known architecture ({error}). See docs/training.md.") from error
+    if is_checkpoint(path := Path(recipe.init).expanduser()):
+        state = load_checkpoint(path)
+        network, commands = network_of(state, path), state["progress"]["commands"]
+    else:
+        network, metadata = load_weights(config.name if recipe.init == "shipped" else recipe.init)
+        commands = [metadata.get("command", "")]
+    for name in ("method", "preset", *recipe.architecture):
+        if (held := getattr(network.config, name)) != (wanted := getattr(config, name)):
+            raise InputError(f"{recipe.init} has the {name} {held}, and the recipe {wanted}. Give a --recipe for it.")
+    return network, commands
 
 
-def train(options: argparse.Namespace, command: str, device: torch.device) -> None:
-    given = {name: getattr(options, name) for name in ("init", "steps", "learning_rate", "scenes")}
-    recipe = replace(load_recipe(options.recipe), **{name: value for name, value in given.items() if value})
-    corpus = read_corpus(options.data, options.params_file)
-    recipe = replace(recipe, steps=recipe.length(len(corpus.dense)))
-    if recipe.method == "auto":
-        has_colour = any(frame.has_colour is None or frame.has_colour.any() for frame in corpus.raw)
-        recipe = replace(recipe, method="dcnlar" if has_colour else "sbi")
+def train(options: argparse.Namespace, started: float, device: torch.device) -> None:
+    """Each stage of the recipe, from the best weights of the one before."""
+    given = {name: value for name in ("steps", "learning_rate", "scenes") if (value := getattr(options, name))}
+    stages = [replace(stage, **given) for stage in load_recipe(options.recipe).chain()]
+    if options.stage > len(stages):
+        raise InputError(f"The recipe has no stage {options.stage}. Give a --stage from 1 to {len(stages)}.")
+    fits_time = stages[0].fits_time
+    budget = Budget(options.minutes, started, cuts_short=not fits_time)
+    with budget.enforced():
+        seconds = READING * budget.seconds if fits_time else math.inf
+        corpus, digest = read_in_time(options.data, options.params_file, seconds)
+    has_colour = any(frame.has_colour is None or frame.has_colour.any() for frame in corpus.raw)
+
+    out = options.out or Path("runs", Path(options.recipe).stem)
+    init = options.init or (stages[0].init if options.stage == 1 else "shipped")
+    for number, stage in list(enumerate(stages, 1))[options.stage - 1 :]:
+        method = stage.method if stage.method != "auto" else "dcnlar" if has_colour else "sbi"
+        recipe = replace(stage, init=init, method=method, steps=stage.length(len(corpus.dense)))
+        folder = out / f"stage{number}" if len(stages) > 1 else out
+        init = str(train_stage(recipe, corpus, digest, folder, options, budget, device))
+    print(f"Done. The best weights are in {init}")
+
+
+def train_stage(
+    recipe: Recipe,
+    corpus: Corpus,
+    digest: str,
+    folder: Path,
+    options: argparse.Namespace,
+    budget: Budget,
+    device: torch.device,
+) -> Path:
+    """Returns the path of its best weights."""
     examples = Examples(recipe, corpus, options.seed)
     print(f"Training {recipe.method}-{recipe.preset} on {len(corpus.dense)} dense and {len(corpus.raw)} raw frames")
-
     torch.manual_seed(options.seed)
-    network, commands = start_from(recipe)
-    run = Run(recipe, network, options.out or Path("runs", Path(options.recipe).stem), device, options.bf16)
-    run.resume()
-    run.progress.commands = list(dict.fromkeys([*commands, *run.progress.commands, command]))
-    with one_per_machine_first():
-        examples.scenes = load_scenes(options.scene_cache, recipe.scenes, corpus.dense, options.threads)
-    validation = Validation(corpus, recipe) if RANK == 0 else None
-    run.folder.mkdir(parents=True, exist_ok=True)
-    if validation and recipe.init and not run.progress.step:  # only what beats the start is worth keeping
-        run.validate(validation)
+    start, commands = start_from(recipe)
+    request = Request(recipe, start, digest, options.seed, options.init)
+    folder = choose_folder(folder, request, may_rename=folder != options.out)
+    run = Run(recipe, copy.deepcopy(start), folder, device, options.bf16, options.compile)
+    run.open(request.key(), [*commands, options.command])
 
-    deadline, interrupted = time.monotonic() + 60 * options.minutes, threading.Event()
-    for each in (signal.SIGINT, signal.SIGTERM):
-        signal.signal(each, lambda *_: interrupted.set())
-
-    def pause() -> bool:
-        return interrupted.is_set() or time.monotonic() > deadline
-
-    if not run.train(examples, validation, options.validate_every, options.workers, pause):
-        print(f"Paused at step {run.progress.step}. Run the same command to go on.")
-        return
-    if validation and corpus.raw_test:
-        print(before_and_after(corpus.raw_test, start_from(recipe)[0], load_weights(run.best_weights)[0]))
-    print(f"Done. The best weights are in {run.best_weights}")
+    if not run.is_finished:
+        seconds = RENDERING * budget.seconds if recipe.fits_time else budget.left
+        with one_per_machine_first():
+            examples.scenes = load_scenes(options.scene_cache, recipe.scenes, corpus.dense, options.threads, seconds)
+        with budget.enforced():
+            if len(examples.scenes) < recipe.scenes and not recipe.fits_time:
+                raise Paused
+            seconds = VALIDATING * budget.seconds if recipe.fits_time else math.inf
+            validation = adaptation.validation_within(seconds, corpus, recipe, run.network) if RANK == 0 else None
+        run.train(examples, validation, options.validate_every, options.workers, budget)
+    if RANK == 0 and corpus.raw_test:
+        print(adaptation.before_and_after(corpus.raw_test, start, load_weights(run.best_weights)[0], budget.left))
+    if not run.is_finished:
+        print(f"The time allowed {run.progress.step} of {recipe.steps} steps. The same command adds more.")
+    return run.best_weights
 
 
-def main(arguments: list[str]) -> None:
+def main(arguments: list[str], started: float) -> None:
     options = parse(arguments)
-    sys.stdout.reconfigure(line_buffering=True)  # type: ignore[union-attr]
     torch.set_num_threads(options.threads)
-    torch.set_flush_denormal(True)  # the weights of a sharp softmax underflow, which is slow
     cv2.setNumThreads(1)
     try:
         device = choose_device(options.device)
         with process_group(device), redirect_stdout(sys.stdout if RANK == 0 else None):
-            train(options, shlex.join(["python", "-m", "training.train", *arguments]), device)
-    except InputError as error:
-        sys.exit(f"error: {error}")
+            try:
+                train(options, started, device)
+            except Paused as pause:
+                print(pause)
+    except KeyboardInterrupt:
+        sys.exit(130)
+    except Exception as error:
+        if isinstance(error, BrokenProcessPool) or "is killed by signal" in str(error):
+            sys.exit("error: A worker was killed, as when memory runs out. Give fewer --workers or --threads.")
+        if lacking := shortage(error):
+            sys.exit(f"error: {lacking} The same command then goes on from the last checkpoint.")
+        if isinstance(error, (InputError, OSError)):
+            sys.exit(f"error: {error}")
+        raise
+
+
+def _report_unless_shortage(failure: threading.ExceptHookArgs) -> None:
+    """TensorBoard's thread hands its error on to the main one, which reports it."""
+    if not shortage(failure.exc_value):
+        threading.__excepthook__(failure)
 
 
 if __name__ == "__main__":
-    main(sys.argv[1:])
+    sys.stdout.reconfigure(line_buffering=True)  # type: ignore[union-attr]
+    threading.excepthook = _report_unless_shortage
+    torch.set_flush_denormal(True)  # the weights of a sharp softmax underflow, which is slow
+    main(sys.argv[1:], STARTED)

@@ -99,7 +99,7 @@ def _sample(trials: Sequence[Trial], results: Sequence[Result]) -> tuple[Tensor,
     """Scored pixels, as many from each frame: their raw logits, whether the guard passes them, and which are right."""
     rng, confidences, outcomes = np.random.default_rng(0), [], []
     for trial, result in zip(trials, results):
-        pixels = rng.choice(np.flatnonzero(trial.scored), _PIXELS_PER_SET // len(trials))
+        pixels = rng.choice(np.flatnonzero(trial.scored & (trial.depth == 0)), _PIXELS_PER_SET // len(trials))
         confidences.append(result.confidence.flat[pixels])
         outcomes.append(is_right(result.depth.flat[pixels], trial.truth.flat[pixels]))
     confidence = torch.from_numpy(np.concatenate(confidences))
