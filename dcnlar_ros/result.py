@@ -13,6 +13,13 @@ import numpy as np
 from dcnlar_ros.depth import distances, is_hole, without
 
 TRUST_THRESHOLD = 0.9
+NOTHING, MEASURED, REMEMBERED, ESTIMATED = range(4)  # the values of `source`
+REMEMBERED_CONFIDENCE = 0.85  # about how often a remembered reading agrees with later ones
+
+
+def cells_to_pixels(cells: np.ndarray, stride: int, shape: tuple[int, ...]) -> np.ndarray:
+    pixels = cv2.resize(cells, None, fx=stride, fy=stride, interpolation=cv2.INTER_NEAREST_EXACT)
+    return pixels[: shape[0], : shape[1]]
 
 
 class Cells(NamedTuple):
@@ -24,8 +31,14 @@ class Cells(NamedTuple):
     stride: int
 
     def at_pixels(self, cells: np.ndarray, shape: tuple[int, ...]) -> np.ndarray:
-        pixels = cv2.resize(cells, None, fx=self.stride, fy=self.stride, interpolation=cv2.INTER_NEAREST_EXACT)
-        return pixels[: shape[0], : shape[1]]
+        return cells_to_pixels(cells, self.stride, shape)
+
+
+class Fused(NamedTuple):
+    """What a stream makes of a frame and those before it."""
+
+    clean: np.ndarray
+    remembered: np.ndarray  # True where `clean` is a reading of an earlier frame
 
 
 @dataclass(frozen=True, eq=False)
@@ -36,6 +49,7 @@ class Result:
     depth_scale: float  # metres per unit of `depth`
     trust_threshold: float
     cells: Cells | None = None
+    fused: Fused | None = None
 
     @classmethod
     def unfilled(cls, depth: np.ndarray, unit: float) -> Result:
@@ -65,14 +79,25 @@ class Result:
         if self.cells.outlier_threshold >= 1:
             _say_that_nothing_is_rejected(self.method)
         is_outlier = (self.cells.outlier > self.cells.outlier_threshold).view(np.uint8)
-        return (
-            self.cells.at_pixels(is_outlier, self.depth.shape).view(bool) & ~self.filled & (distances(self.depth) > 0)
-        )
+        rejected = self.cells.at_pixels(is_outlier, self.depth.shape).view(bool) & ~self.filled
+        rejected[rejected] = distances(self.depth[rejected]) > 0
+        return rejected
 
     @cached_property
     def clean(self) -> np.ndarray:
-        """As `trusted`, without the rejected readings. No estimate beside one is trusted, so none takes its place."""
-        return without(self.trusted, self.rejected)
+        """As `trusted`, without the rejected readings. No estimate beside one is trusted, so none takes its place.
+
+        A stream also steadies the readings, and puts those that it remembers in the holes.
+        """
+        return self.fused.clean if self.fused else without(self.trusted, self.rejected)
+
+    @cached_property
+    def source(self) -> np.ndarray:
+        """uint8, for each pixel of `clean`: 0 nothing, 1 measured, 2 remembered, 3 estimated."""
+        source = (MEASURED + (ESTIMATED - MEASURED) * self.filled.view(np.uint8)) * ~is_hole(self.clean)
+        if self.fused:
+            source[self.fused.remembered] = REMEMBERED
+        return source
 
 
 @cache

@@ -13,8 +13,8 @@ from dcnlar_ros import InputError
 from dcnlar_ros.depth import distances
 from dcnlar_ros.evaluation.sampling import runs
 from dcnlar_ros.geometry.camera_model import CameraModel
-from dcnlar_ros.geometry.registration import reproject
 from dcnlar_ros.geometry.transforms import look_up, parse_transform
+from dcnlar_ros.geometry.warping import reproject
 from dcnlar_ros.messages.calibration import camera_model_of
 from dcnlar_ros.messages.outputs import Output
 from dcnlar_ros.messages.tf import with_transforms
@@ -161,7 +161,7 @@ def test_the_viewer_bag_projects_as_librealsense_does(data, coefficients):
     infos = known.info, replace(known.colour_info, d=np.array(coefficients, float))
     depth_model, colour_model = (camera_model_of(info, (480, 640), False, "") for info in infos)
     transform = look_up(known.transforms, frame.header.frame_id, "Color_0")
-    ours = np.dstack(colour_model.project(*reproject(transform, depth_model, metres)[:2]))
+    ours = np.dstack(colour_model.project(*reproject(transform, *depth_model.rays(), metres)[:2]))
 
     def intrinsics(info):
         each = rs.intrinsics()

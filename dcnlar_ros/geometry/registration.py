@@ -6,11 +6,11 @@ import math
 
 import cv2
 import numpy as np
-import torch
 
 from dcnlar_ros.depth import distances, nearest_fill
 from dcnlar_ros.errors import InputError
 from dcnlar_ros.geometry.camera_model import CameraModel
+from dcnlar_ros.geometry.warping import reproject, z_buffer
 
 _LEAST_COVERED = 0.05
 
@@ -32,7 +32,7 @@ def register(
     metres = distances(depth[::stride, ::stride])
     if not metres.any():
         raise InputError("The depth frame has no readings to register colour with. Is the lens covered?")
-    x, y, z = reproject(transform, cells, nearest_fill(metres) * np.float32(unit))
+    x, y, z = reproject(transform, *cells.rays(), nearest_fill(metres) * np.float32(unit))
 
     # Sampling straight from much finer colour would alias.
     shrink = 2 ** int(math.log2(np.clip(colour_model.fx / cells.fx / 1.5, 1, min(rgb.shape[:2]))))
@@ -59,14 +59,6 @@ def register(
     return colour, mask.view(bool)
 
 
-def reproject(transform: np.ndarray, model: CameraModel, metres: np.ndarray) -> tuple[np.ndarray, ...]:
-    """Each pixel's ray (x, y) and depth z in another camera's frame."""
-    right, down = model.rays()
-    x, y, z = ((a * right + b * down + c) * metres + shift for a, b, c, shift in transform[:3].tolist())
-    with np.errstate(all="ignore"):
-        return x / z, y / z, z
-
-
 def _is_in_view(x: np.ndarray, y: np.ndarray, model: CameraModel) -> np.ndarray:
     """Far outside the view a distortion model folds back, and would put such rays inside the image."""
     rays = model.resized(math.ceil(model.height / 8), math.ceil(model.width / 8), 1 / 8).rays()
@@ -79,7 +71,5 @@ def _unoccluded(x: np.ndarray, y: np.ndarray, z: np.ndarray, focal: float, basel
     focal = min(0.8 * focal, 2000 / (float(np.ptp(x) + np.ptp(y)) + 1e-6))  # bounds its size
     columns, rows = (((each - each.min()) * focal).astype(np.int64) for each in (x, y))
     bins, parallax = rows * (columns.max() + 1) + columns, np.float32(focal * baseline) / z
-    nearest = torch.zeros(int(bins.max()) + 1).scatter_reduce_(
-        0, torch.from_numpy(bins), torch.from_numpy(parallax), "amax"
-    )
-    return nearest.numpy()[bins] - parallax < 1  # neighbours on a slope share a bin too
+    nearest = -z_buffer(bins, -parallax, int(bins.max()) + 1, 0)
+    return nearest[bins] - parallax < 1  # neighbours on a slope share a bin too
