@@ -5,23 +5,28 @@ from __future__ import annotations
 import copy
 import math
 import os
+from collections.abc import Mapping
 
 import numpy as np
 import torch
 
 from dcnlar_ros.depth import MILLIMETRE, check_size, distances, is_hole, merge, unit_of
 from dcnlar_ros.errors import InputError
+from dcnlar_ros.gpu_check import Mode, check_agreement, gpu_modes, sample_frame, use_first_working
 from dcnlar_ros.models.config import METHODS
 from dcnlar_ros.models.frame import FrameModel
 from dcnlar_ros.models.network import Network
 from dcnlar_ros.models.weights import load_weights
 from dcnlar_ros.observation import Observation
 from dcnlar_ros.result import TRUST_THRESHOLD, Cells, Result
-from dcnlar_ros.runtime.device import choose_device, has_bfloat16
+from dcnlar_ros.runtime.device import choose_device
+from dcnlar_ros.runtime.pool import ProgramPool
 from dcnlar_ros.runtime.program import Arrays, signature_of
 from dcnlar_ros.runtime.runner import RUNTIMES, Runner
+from dcnlar_ros.runtime.torch_state import default_torch_state
 
 MIN_READINGS = 50
+_CPU = torch.device("cpu")
 _MOST_THREADS = 4  # by default; the network is too small to keep more busy
 
 
@@ -30,6 +35,7 @@ class Completer:
 
     `method` "auto" is DC-NLAR with colour and SBI without. `weights` replaces the shipped weights of
     the one method that the file names. `depth_scale` is the metres per unit of uint16 depth.
+    With `background_compile`, no frame waits for a compile: plain torch serves it meanwhile.
     """
 
     def __init__(
@@ -42,6 +48,7 @@ class Completer:
         trust_threshold: float = TRUST_THRESHOLD,
         threads: int | None = None,
         runtime: str = "auto",
+        background_compile: bool = False,
     ) -> None:
         if method != "auto" and method not in METHODS:
             raise InputError(f"Unknown method {method!r}. Choose one of: auto, {', '.join(METHODS)}.")
@@ -52,38 +59,26 @@ class Completer:
         if threads is not None and threads < 1:
             raise InputError(f"The number of threads is {threads}. Give at least 1.")
         self.method = method
-        self.device = choose_device(device)
         self.depth_scale = _checked_scale(depth_scale)
         self.trust_threshold = trust_threshold
+        self._threads = threads or min(torch.get_num_threads(), _MOST_THREADS)
+        self._background_compile = background_compile
 
-        networks = {name: load_weights(f"{name}-lite")[0] for name in METHODS}
-        if weights:
-            network = copy.deepcopy(weights) if isinstance(weights, Network) else load_weights(weights)[0]
-            if method not in ("auto", network.config.method):
-                raise InputError(
-                    f"The weights {weights} are for {network.config.method}, but the method is {method}. "
-                    f"Choose the method {network.config.method} or auto, or other weights."
-                )
-            networks[network.config.method] = network
-        threads = threads or min(torch.get_num_threads(), _MOST_THREADS)
-        self._models, self._runners = {}, {}
-        for name, network in networks.items():
-            # Tracing a paper preset for the CPU takes minutes.
-            compiles = runtime == "auto" and (self.device.type == "cuda" or network.config.preset != "paper")
-            self._models[name] = FrameModel(network, half=compiles and has_bfloat16(self.device))
-            self._runners[name] = Runner(self._models[name], self.device, compiles, threads)
+        chosen, compiles = choose_device(device), runtime == "auto"
+        with default_torch_state():
+            networks = _load_networks(method, weights)
+            if chosen == _CPU or not self._try_gpu(networks, gpu_modes(chosen, compiles), device == "cuda"):
+                self._use(networks, Mode(_CPU, compiles))
 
     @property
     def uses_colour(self) -> bool:
         return self.method != "sbi"
 
     def prepare(self, shape: tuple[int, ...], dtype: np.dtype) -> None:
-        """Readies this thread for frames of this size, with each method that it may need, and drops other sizes."""
-        for runner in self._runners.values():
-            runner.forget_other_sizes(shape)
+        """Compiles for frames of this size, with each method that it may need, and waits for that."""
         for name in METHODS if self.method == "auto" else [self.method]:
             inputs = _named_inputs(Observation(np.zeros(shape, dtype), 1.0), self._models[name])
-            self._runners[name].program(signature_of(inputs))
+            self._runners[name].prepare(signature_of(inputs))
 
     def __call__(
         self,
@@ -111,9 +106,54 @@ class Completer:
         if not _has_enough_readings(depth):
             return Result.unfilled(depth, observation.unit)
         outputs = self._runners[method](inputs)
+        if not math.isfinite(outputs["checksum"][0]):
+            raise InputError(f"The estimate of {method} is not finite. Give other weights, or choose another device.")
         cells = Cells(outputs["confidence"], outputs["outlier"], model.outlier_threshold, model.stride(depth.shape))
         dense = _from_runtime(outputs["dense"], depth)
         return Result(dense, is_hole(depth), method, observation.unit, self.trust_threshold, cells)
+
+    def _use(self, networks: Mapping[str, Network], mode: Mode) -> None:
+        self.device, pool = mode.device, ProgramPool()
+        self._models = {name: FrameModel(network, mode.half) for name, network in networks.items()}
+        self._runners = {
+            name: Runner(
+                model,
+                mode.device,
+                pool,
+                # Tracing a paper preset for the CPU takes minutes.
+                compiles=mode.compiles and (mode.device != _CPU or model.network.config.preset != "paper"),
+                threads=self._threads,
+                in_background=self._background_compile,
+            )
+            for name, model in self._models.items()
+        }
+
+    def _try_gpu(self, networks: Mapping[str, Network], modes: list[Mode], is_required: bool) -> bool:
+        """Uses the first of the modes in which both methods agree with the CPU, if there is one."""
+
+        def samples(mode: Mode) -> list[Result]:
+            self._use(copy.deepcopy(networks), mode)
+            return [self.configured(name, self.trust_threshold).complete(sample_frame()) for name in METHODS]
+
+        def use(mode: Mode) -> None:
+            for result, on_cpu in zip(samples(mode), expected):
+                check_agreement(result, on_cpu)
+
+        expected = samples(Mode(_CPU, compiles=False))
+        return use_first_working(modes, use, is_required)
+
+
+def _load_networks(method: str, weights: str | os.PathLike[str] | Network | None) -> dict[str, Network]:
+    networks = {name: load_weights(f"{name}-lite")[0] for name in METHODS}
+    if weights:
+        network = copy.deepcopy(weights) if isinstance(weights, Network) else load_weights(weights)[0]
+        if method not in ("auto", network.config.method):
+            raise InputError(
+                f"The weights {weights} are for {network.config.method}, but the method is {method}. "
+                f"Choose the method {network.config.method} or auto, or other weights."
+            )
+        networks[network.config.method] = network
+    return networks
 
 
 def _has_enough_readings(depth: np.ndarray) -> bool:

@@ -3,6 +3,8 @@
 import os
 import subprocess
 import sys
+import threading
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -10,16 +12,15 @@ import pytest
 import torch
 from samples import box_and_wall
 
-from dcnlar_ros import Completer
-from dcnlar_ros.models.frame import FrameModel
-from dcnlar_ros.models.weights import load_weights
+from dcnlar_ros import Completer, InputError
+from dcnlar_ros.models.config import preset_config
+from dcnlar_ros.models.network import Network, Prediction
 from dcnlar_ros.runtime.cache import cached
+from dcnlar_ros.runtime.child import in_child_process
+from dcnlar_ros.runtime.pool import CALLS_KEPT, ProgramPool
 from dcnlar_ros.runtime.program import signature_of
-from dcnlar_ros.runtime.torch_program import TorchProgram
 from dcnlar_ros.synthetic.scenes import random_scene
 from dcnlar_ros.synthetic.stereo import match_stereo
-
-needs_gpu = pytest.mark.skipif(not torch.cuda.is_available(), reason="needs an NVIDIA GPU")
 
 
 def stereo_frame(height=480, width=640, seed=5):
@@ -102,31 +103,74 @@ def test_the_cache_survives_damage_and_a_home_that_cannot_be_written(tmp_path, m
     assert cached("key", lambda: b"fresh") == b"fresh"
 
 
-@pytest.mark.parametrize("name", ["dcnlar", "sbi"])
-def test_the_gpus_program_on_cpu_tensors_keeps_readings_and_runs_on_when_capture_fails(name, caplog):
-    depth, rgb = stereo_frame(120, 160)
-    model = FrameModel(load_weights(f"{name}-lite")[0], half=True)
-    colour = {"rgb": rgb, "has_colour": np.ones(depth.shape, "u1")} if name == "dcnlar" else {}
-    inputs = {"depth": depth.view("i2"), **colour}
-    program = TorchProgram(model, signature_of(inputs), torch.device("cpu"), capture=not torch.cuda.is_available())
-    assert ("No CUDA graph" in caplog.text) != torch.cuda.is_available()
-    dense = program(inputs)["dense"].view("u2")
-    np.testing.assert_array_equal(dense[depth > 0], depth[depth > 0])
-    error = np.abs(dense / Completer(name, device="cpu")(depth, rgb).depth - 1)[depth == 0]
-    assert error.mean() < 5e-3
+@pytest.mark.parametrize("size", [(48, 64), (200, 200)], ids=["torch", "openvino"])
+@pytest.mark.parametrize("fault", [np.nan, np.inf])
+def test_an_estimate_that_is_not_finite_is_an_error(size, fault):
+    depth = box_and_wall(0, *size)[0]
+    completer = Completer("sbi", Faulty(fault), "cpu")
+    for dtype in ("u2", "f4") if size == (48, 64) else ("u2",):
+        with pytest.raises(InputError, match="not finite"):
+            completer(depth.astype(dtype))
+    assert completer(np.where(depth, 2000, 0).astype("u2")).depth.all()
 
 
-@pytest.mark.cuda
-@needs_gpu
-@pytest.mark.parametrize("dtype", ["u2", "f4"])
-def test_the_cuda_graph_agrees_with_the_cpu_frame_after_frame(completer, dtype, caplog):
-    on_gpu = Completer(completer.method)
-    assert on_gpu.device.type == "cuda"
-    for seed, size in enumerate([(480, 640), (480, 640), (479, 847)]):
-        depth, rgb = stereo_frame(*size, seed)
-        depth = depth.astype(dtype)
-        assert_agree(on_gpu(depth, rgb), completer(depth, rgb), depth, 1e-2)
-    assert "No CUDA graph" not in caplog.text
+class Faulty(Network):
+    """It fails at the few cells that are much nearer than the rest."""
+
+    def __init__(self, fault):
+        super().__init__(preset_config("sbi", "lite"))
+        self.fault = torch.nn.Parameter(torch.tensor(fault))
+
+    def forward(self, inputs):
+        return Prediction(torch.where(inputs.prefill < -0.5, self.fault, inputs.prefill), inputs.mask, inputs.mask)
+
+
+def test_plain_torch_serves_alternating_sizes_and_types_while_they_compile(tmp_path, monkeypatch, caplog):
+    openvino = pytest.importorskip("dcnlar_ros.runtime.openvino_program", reason="needs OpenVINO")
+    monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path))
+    may_compile, compiled, served = threading.Event(), [], []
+
+    def compile_when_told(call):
+        assert may_compile.wait(60)
+        compiled.append(in_child_process(call) if not compiled else call())  # one child shows that it works
+        return compiled[-1]
+
+    run = openvino.OpenVINOProgram.__call__
+    monkeypatch.setattr(openvino, "in_child_process", compile_when_told)
+    monkeypatch.setattr(openvino.OpenVINOProgram, "__call__", lambda *each: served.append(1) or run(*each))
+    completer = Completer("sbi", device="cpu", background_compile=True)
+    frames = [box_and_wall(0, 200, 200)[0], box_and_wall(0, 200, 240)[0].astype("f4")]
+    plain = [completer(depth) for depth in frames * 2][:2]
+    assert not served
+    may_compile.set()
+    for depth in frames:
+        completer(depth)
+        for thread in [each for each in threading.enumerate() if each.name == "compile"]:
+            thread.join()
+    served.clear()
+    for depth, expected in zip(frames * 2, plain * 2):
+        assert_agree(completer(depth), expected, depth, 1e-3)
+    assert (len(compiled), len(served)) == (2, 4)
+    assert not caplog.text
+
+
+def test_a_child_process_hands_back_its_answer_or_its_error():
+    assert in_child_process(partial(bytes, 1 << 20)) == bytes(1 << 20)
+    with pytest.raises(RuntimeError, match="negative count"):
+        in_child_process(partial(bytes, -1))
+    with pytest.raises(RuntimeError, match="status 9"):
+        in_child_process(partial(os._exit, 9))
+
+
+def test_the_pool_keeps_every_program_of_a_size_in_use_and_drops_the_others():
+    pool = ProgramPool()
+    old, first, second = (signature_of({"depth": np.zeros(size)}) for size in (1, 2, 3))
+    for signature in (old, first):
+        pool.put(signature, "unused", print)
+    for signature in [first, second] * CALLS_KEPT:
+        pool.put(signature, "used", pool.take(signature, "used") or print)
+    assert pool.take(first, "unused")
+    assert not pool.take(old, "unused")
 
 
 @pytest.mark.filterwarnings("ignore::FutureWarning")

@@ -19,6 +19,7 @@ import cv2
 import torch
 
 from dcnlar_ros.cli.options import at_least
+from dcnlar_ros.completer import Completer
 from dcnlar_ros.errors import InputError, shortage
 from dcnlar_ros.models.config import preset_config
 from dcnlar_ros.models.network import Network
@@ -175,6 +176,8 @@ def main(arguments: list[str], started: float) -> None:
     cv2.setNumThreads(1)
     try:
         device = choose_device(options.device)
+        if device.type == "cuda" and WORLD == 1:
+            device = Completer(device=options.device, runtime="torch").device  # which checks the GPU
         with process_group(device), redirect_stdout(sys.stdout if RANK == 0 else None):
             try:
                 train(options, started, device)

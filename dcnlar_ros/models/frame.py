@@ -50,7 +50,9 @@ class FrameModel(nn.Module):
         estimate = (prediction.x + inputs.centre).clamp(-80, 80).exp()
         estimate, confidence = postprocess(estimate, network.confidence(prediction.confidence_logit), support)
         dense = merge(depth, grid.expand_depth(estimate, stride, *depth.shape).squeeze(1).squeeze(0))
-        return {"dense": dense, "confidence": confidence[0, 0], "outlier": outlier[0, 0]}
+        # It is finite only if the whole prediction is, which clamps and whole numbers would hide.
+        checksum = torch.cat([prediction.x, prediction.confidence_logit, prediction.outlier_logit], 1).sum((1, 2, 3))
+        return {"dense": dense, "confidence": confidence[0, 0], "outlier": outlier[0, 0], "checksum": checksum}
 
 
 def _coverage(pixels: Tensor, readings: Tensor) -> Tensor:

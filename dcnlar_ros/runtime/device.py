@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import logging
+import threading
 from pathlib import Path
 
 import torch
@@ -11,6 +12,8 @@ from dcnlar_ros.errors import InputError
 
 DEVICES = ("auto", "cpu", "cuda")
 GPU_FILES = ("/dev/nvidia0", "/dev/nvhost-gpu", "/dev/nvgpu")  # desktop, older and newer Jetson
+TORCH_REMEDY = "Install a torch build that matches the GPU and its driver (on a Jetson, NVIDIA's own)"
+CUDA_LOCK = threading.RLock()  # torch allows one graph capture in a process, and other work can spoil it
 
 
 def choose_device(name: str) -> torch.device:
@@ -20,15 +23,16 @@ def choose_device(name: str) -> torch.device:
         return torch.device("cpu")
     if torch.cuda.is_available():
         return torch.device("cuda")
-    remedy = "Install a torch build that matches the NVIDIA driver (on a Jetson, NVIDIA's own)"
     if name == "cuda":
-        raise InputError(f"The device is cuda, but torch {torch.__version__} finds no GPU. {remedy}, or choose cpu.")
+        raise InputError(
+            f"The device is cuda, but torch {torch.__version__} finds no GPU. {TORCH_REMEDY}, or choose cpu."
+        )
     if any(Path(file).exists() for file in GPU_FILES):
         logging.getLogger(__name__).warning(
-            f"There is an NVIDIA GPU that torch {torch.__version__} cannot use, so the CPU does the work. {remedy}."
+            f"The CPU does the work, since torch {torch.__version__} cannot use the NVIDIA GPU. {TORCH_REMEDY}."
         )
     return torch.device("cpu")
 
 
 def has_bfloat16(device: torch.device) -> bool:
-    return device.type == "cuda" and torch.cuda.get_device_capability() >= (8, 0)
+    return device.type == "cuda" and torch.cuda.get_device_capability(device) >= (8, 0)

@@ -7,12 +7,14 @@ import inspect
 import sys
 import threading
 import warnings
+from functools import partial
 from pathlib import Path
 
 import torch
 from torch import nn
 
 from dcnlar_ros.runtime.cache import cached
+from dcnlar_ros.runtime.child import in_child_process
 from dcnlar_ros.runtime.program import Arrays, Signature, example_of
 
 # OpenVINO's converter tool reports each import to Intel. We do not need it, and this keeps it from loading.
@@ -31,17 +33,17 @@ _COMPILING = threading.Lock()
 
 
 class OpenVINOProgram:
-    def __init__(self, module: nn.Module, signature: Signature, threads: int) -> None:
+    def __init__(self, module: nn.Module, signature: Signature, threads: int, apart: bool = False) -> None:
+        """`apart` compiles in another process, which takes longer but leaves this one's threads free."""
         settings = {
             "INFERENCE_PRECISION_HINT": "f32",  # or it halves every tensor, where the CPU can
             "INFERENCE_NUM_THREADS": threads,
             "ENABLE_CPU_PINNING": False,  # the robot's other programs need to move about
             "SNIPPETS_MODE": "DISABLE",  # they gain nothing here, and double the time to load
         }
-
-        def compile_model() -> bytes:
-            return _CORE.compile_model(_traced(module, signature), "CPU", settings).export_model().getvalue()
-
+        compile_model = partial(_compiled, module, signature, settings)
+        if apart:
+            compile_model = partial(in_child_process, compile_model)
         with _COMPILING:
             compiled = cached(_fingerprint(module, signature), compile_model)
             self._request = _CORE.import_model(compiled, "CPU", settings).create_infer_request()
@@ -51,6 +53,10 @@ class OpenVINOProgram:
     def __call__(self, inputs: Arrays) -> Arrays:
         outputs = self._request.infer(list(inputs.values()), share_inputs=True)
         return {port.any_name: array for port, array in outputs.items()}
+
+
+def _compiled(module: nn.Module, signature: Signature, settings: dict[str, object]) -> bytes:
+    return _CORE.compile_model(_traced(module, signature), "CPU", settings).export_model().getvalue()
 
 
 def _traced(module: nn.Module, signature: Signature) -> openvino.Model:

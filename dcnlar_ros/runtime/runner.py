@@ -1,4 +1,4 @@
-"""Chooses how to run a module on inputs of each signature, and keeps what it has prepared."""
+"""Chooses how to run a module on inputs of each signature."""
 
 from __future__ import annotations
 
@@ -6,60 +6,110 @@ import logging
 import math
 import threading
 from collections import Counter
-from functools import lru_cache
+from collections.abc import Iterator
+from contextlib import contextmanager, nullcontext
 from itertools import islice, pairwise
 
 import torch
 from torch import nn
 
+from dcnlar_ros.runtime.device import CUDA_LOCK
+from dcnlar_ros.runtime.pool import SIZES_KEPT, ProgramPool
 from dcnlar_ros.runtime.program import Arrays, Program, Signature, signature_of
-from dcnlar_ros.runtime.torch_program import TorchProgram
+from dcnlar_ros.runtime.torch_program import CudaProgram, TorchProgram
+from dcnlar_ros.runtime.torch_state import default_torch_state
 
 RUNTIMES = ("auto", "torch")
-_SIZES_KEPT = 3
-_SIZES_TO_COMPILE = 4  # compiling takes seconds, so in a set of stills of many sizes the rest run on plain torch
-_FRAMES_OF_A_STREAM = 30  # unless they keep coming
-_LEAST_TO_COMPILE = 200 * 200  # elements of the first input; plain torch finishes fewer in a few milliseconds
+_FRAMES_OF_A_STREAM = 30  # in a set of stills of many sizes only the first few compile, unless a size keeps coming
+_LEAST_TO_COMPILE = 200 * 200  # elements of the first input; a CPU finishes fewer in milliseconds on plain torch
+_LOGGER = logging.getLogger(__name__)
 
 
 class Runner:
-    def __init__(self, module: nn.Module, device: torch.device, compiles: bool, threads: int) -> None:
-        self._module = _without_batch_norms(module.eval()).to(device, memory_format=torch.channels_last)  # type: ignore[call-overload]
-        self._device, self._threads, self._compiles = device, threads, compiles
+    def __init__(
+        self,
+        module: nn.Module,
+        device: torch.device,
+        pool: ProgramPool,
+        *,
+        compiles: bool,
+        threads: int,
+        in_background: bool = False,
+    ) -> None:
+        """`in_background` is for the CPU. A GPU's capture takes only as long as a few frames."""
+        self._on_gpu = device.type != "cpu"
+        self._pool, self._compiles, self._threads = pool, compiles, threads
+        self._in_background = in_background and not self._on_gpu
+        # On a GPU the threads take turns, so that no capture meets other work of ours and one program serves them all.
+        self._turn = CUDA_LOCK if self._on_gpu else nullcontext()
+        with self._turn:
+            self._module = _without_batch_norms(module.eval()).to(device, memory_format=torch.channels_last)  # type: ignore[call-overload]
+        self._device = next(self._module.parameters()).device  # with its index, whichever GPU a caller makes current
         self._seen: Counter[Signature] = Counter()
-        self._own = threading.local()  # a program has buffers, so threads cannot share one
+        self._compiling = threading.Lock()
 
     def __call__(self, inputs: Arrays) -> Arrays:
-        return self.program(signature_of(inputs))(inputs)
+        with self._program(signature_of(inputs), may_wait=not self._in_background) as program:
+            return program(inputs)
 
-    def program(self, signature: Signature) -> Program:
-        """Slow the first time that a thread asks for a signature."""
-        if not hasattr(self._own, "programs"):
-            self.forget_other_sizes(signature[0].shape)
-        if math.prod(signature[0].shape) < _LEAST_TO_COMPILE:
-            return self._own.programs(signature, False)
+    def prepare(self, signature: Signature) -> None:
+        with self._program(signature, may_wait=True):
+            pass
+
+    @contextmanager
+    def _program(self, signature: Signature, may_wait: bool) -> Iterator[Program]:
+        with self._turn:
+            compiled = self._is_worth_compiling(signature)
+            program = self._pool.take(signature, (self._module, compiled))
+            if compiled and not program and not may_wait:
+                self._compile_in_background(signature)
+                compiled, program = False, self._pool.take(signature, (self._module, False))
+            program = program or self._build(signature, compiled)
+            yield program
+            self._pool.put(signature, (self._module, compiled), program)
+
+    def _is_worth_compiling(self, signature: Signature) -> bool:
+        if not self._compiles or (not self._on_gpu and math.prod(signature[0].shape) < _LEAST_TO_COMPILE):
+            return False
         self._seen[signature] += 1
-        is_early = signature in islice(self._seen.copy(), _SIZES_TO_COMPILE)
-        return self._own.programs(signature, is_early or self._seen[signature] > _FRAMES_OF_A_STREAM)
+        return self._seen[signature] > _FRAMES_OF_A_STREAM or signature in islice(self._seen.copy(), SIZES_KEPT)
 
-    def forget_other_sizes(self, shape: tuple[int, ...]) -> None:
-        """A compiled program holds some 50 MB."""
-        if getattr(self._own, "shape", None) != shape:
-            self._own.programs, self._own.shape = lru_cache(_SIZES_KEPT)(self._build), shape
+    def _compile_in_background(self, signature: Signature) -> None:
+        """One at a time. A signature that has to wait asks again with its next frame."""
 
-    def _build(self, signature: Signature, worth_compiling: bool) -> Program:
-        on_gpu, compiles = self._device.type == "cuda", self._compiles and worth_compiling
-        if compiles and not on_gpu:
+        def work() -> None:
             try:
-                from dcnlar_ros.runtime.openvino_program import OpenVINOProgram
+                self._pool.put(signature, (self._module, True), self._build(signature, True, apart=True))
+            finally:
+                self._compiling.release()
 
-                return OpenVINOProgram(self._module, signature, self._threads)
-            except Exception as error:  # not installed, or no kernels for this CPU
-                logging.getLogger(__name__).warning(
-                    f"Running on plain torch, which is slower. OpenVINO failed: {error}"
-                )
+        if self._compiling.acquire(blocking=False):
+            threading.Thread(target=work, name="compile").start()
+
+    def _build(self, signature: Signature, compiled: bool, apart: bool = False) -> Program:
+        with default_torch_state():
+            if self._on_gpu:
+                return self._for_gpu(signature, compiled)
+            if compiled:
+                try:
+                    from dcnlar_ros.runtime.openvino_program import OpenVINOProgram
+
+                    return OpenVINOProgram(self._module, signature, self._threads, apart)
+                except Exception as error:  # not installed, or no kernels for this CPU
+                    _LOGGER.warning(f"Running on plain torch, which is slower. OpenVINO failed: {error}")
+                    self._compiles = False
+            return TorchProgram(self._module, signature, self._device)
+
+    def _for_gpu(self, signature: Signature, compiled: bool) -> Program:
+        program = CudaProgram(self._module, signature, self._device)
+        if compiled:
+            program.warm_up()  # what fails here would fail without a graph too
+            try:
+                program.capture()
+            except Exception as error:  # any failure of the driver or of torch
+                _LOGGER.warning(f"Running eagerly, which is slower. No CUDA graph: {error}")
                 self._compiles = False
-        return TorchProgram(self._module, signature, self._device, capture=on_gpu and compiles)
+        return program
 
 
 def _without_batch_norms(module: nn.Module) -> nn.Module:

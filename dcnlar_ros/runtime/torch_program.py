@@ -2,16 +2,16 @@
 
 from __future__ import annotations
 
-import logging
 import math
-from collections.abc import Callable
-from contextlib import nullcontext
 
 import numpy as np
 import torch
 from torch import nn
 
 from dcnlar_ros.runtime.program import Arrays, Signature, signature_of
+from dcnlar_ros.runtime.torch_state import default_torch_state
+
+_WARM_UPS = 3  # cuDNN and cuBLAS must choose their kernels before a capture
 
 
 class StagingBuffer:
@@ -29,47 +29,61 @@ class StagingBuffer:
 
 
 class TorchProgram:
-    def __init__(self, module: nn.Module, signature: Signature, device: torch.device, capture: bool) -> None:
+    def __init__(self, module: nn.Module, signature: Signature, device: torch.device) -> None:
         # glibc returns freed blocks to the system unless it has seen a larger one freed, and faulting
         # them in again on every frame nearly doubles the time. 32 MB is the largest that it heeds.
         np.empty(31 << 20, np.uint8)
-        self._module = module
+        self._module, self._device = module, device
         self._in = StagingBuffer(signature, device)
-        self._out: StagingBuffer | None = None  # until the first call shows its shapes
-        self._stream = torch.cuda.Stream() if device.type == "cuda" else None
-        self._run: Callable[[], None] = self._steps
-        if self._stream:
-            self._stream.wait_stream(torch.cuda.current_stream())  # which made the buffers
-        if capture:
-            try:
-                self._run = self._captured()
-            except Exception as error:  # any failure of the driver or of torch
-                logging.getLogger(__name__).warning(f"Running eagerly, which is slower. No CUDA graph: {error}")
+        self._out: StagingBuffer | None = None  # until the first run shows its shapes
 
     def __call__(self, inputs: Arrays) -> Arrays:
         for name, array in inputs.items():
             np.copyto(self._in.arrays[name], array)
-        with torch.cuda.stream(self._stream) if self._stream else nullcontext():
-            self._in.device.copy_(self._in.host, non_blocking=True)
-            self._run()
-            assert self._out
-            self._out.host.copy_(self._out.device)  # waits for the stream
+        self._in.device.copy_(self._in.host, non_blocking=True)
+        self._run()
+        assert self._out
+        self._out.host.copy_(self._out.device)  # waits for the device
         return {name: array.copy() for name, array in self._out.arrays.items()}
 
-    @torch.no_grad()
-    def _steps(self) -> None:
-        outputs = self._module(**self._in.tensors)
-        if not self._out:
-            arrays = {name: tensor.cpu().numpy() for name, tensor in outputs.items()}
-            self._out = StagingBuffer(signature_of(arrays), self._in.device.device)
-        for name, tensor in outputs.items():
-            self._out.tensors[name].copy_(tensor)
+    def _run(self) -> None:
+        with default_torch_state():
+            outputs = self._module(**self._in.tensors)
+            if not self._out:
+                arrays = {name: tensor.cpu().numpy() for name, tensor in outputs.items()}
+                self._out = StagingBuffer(signature_of(arrays), self._device)
+            for name, tensor in outputs.items():
+                self._out.tensors[name].copy_(tensor)
 
-    def _captured(self) -> Callable[[], None]:
+
+class CudaProgram(TorchProgram):
+    """On a stream of its own. It runs eagerly until `capture` succeeds. Use it under `device.CUDA_LOCK`."""
+
+    def __init__(self, module: nn.Module, signature: Signature, device: torch.device) -> None:
+        super().__init__(module, signature, device)
+        self._graph: torch.cuda.CUDAGraph | None = None
+        self._stream = torch.cuda.Stream(device)
+        torch.cuda.synchronize(device)  # other streams made the weights and the buffers
+
+    def __call__(self, inputs: Arrays) -> Arrays:
         with torch.cuda.stream(self._stream):
-            for _ in range(3):  # cuDNN and cuBLAS must choose their kernels before the capture
-                self._steps()
+            return super().__call__(inputs)
+
+    def warm_up(self) -> None:
+        with torch.cuda.stream(self._stream):
+            for _ in range(_WARM_UPS):
+                self._run()
+
+    def capture(self) -> None:
+        """After `warm_up`. The caller's other threads may go on using the GPU meanwhile."""
         graph = torch.cuda.CUDAGraph()
-        with torch.cuda.graph(graph, stream=self._stream, capture_error_mode="thread_local"):
-            self._steps()
-        return graph.replay
+        # The outer block restores the caller's stream, which `graph` leaves undone if the capture fails.
+        with torch.cuda.stream(self._stream), torch.cuda.graph(graph, None, self._stream, "thread_local"):
+            self._run()
+        self._graph = graph
+
+    def _run(self) -> None:
+        if self._graph:
+            self._graph.replay()
+        else:
+            super()._run()
