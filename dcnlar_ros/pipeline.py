@@ -36,7 +36,8 @@ class Job(NamedTuple):
 
 
 class Pipeline:
-    def __init__(self, settings: Settings) -> None:
+    def __init__(self, settings: Settings, background_compile: bool = False) -> None:
+        """`background_compile` is for live frames. It lets their rounding depend on when a compile ends."""
         torch.set_num_threads(settings.threads)
         cv2.setNumThreads(settings.threads)
         self.completer = Completer(
@@ -46,6 +47,7 @@ class Pipeline:
             trust_threshold=settings.trust_threshold,
             threads=settings.threads,
             runtime=settings.runtime,
+            background_compile=background_compile,
         )
 
     def reconfigure(self, settings: Settings) -> None:

@@ -131,6 +131,35 @@ def test_a_step_is_overdue_only_if_it_takes_far_longer_than_the_last_of_its_kind
     assert overdue_after("new", 61)
 
 
+ENDLESS_COMPILE = """
+import time
+from dcnlar_ros.node.__main__ import main
+from dcnlar_ros.runtime import openvino_program
+
+def cached(key, make, cached=openvino_program.cached):
+    if make.func is openvino_program.in_child_process:
+        print("compiling", flush=True)
+        time.sleep(999)
+    return cached(key, make)
+
+openvino_program.cached = cached
+main()
+"""
+
+
+def test_frames_of_new_sizes_and_types_are_completed_while_it_compiles(tmp_path):
+    pytest.importorskip("dcnlar_ros.runtime.openvino_program", reason="needs OpenVINO")
+    frames = [(box_and_wall(0, 200, 200)[0], "16UC1"), (box_and_wall(0, 200, 240)[0] / np.float32(1000), "32FC1")]
+    with running([sys.executable, "-c", ENDLESS_COMPILE, "--ros-args", "-p", "method:=sbi"], tmp_path) as rig:
+        rig.listen("depth")
+        rig.wait(lambda: "compiling" in rig.log and rig.received["depth"], lambda: rig.send(*frames[0]))
+        for frame in frames * 3:
+            stamp = rig.send(*frame)
+            rig.wait(lambda stamp=stamp: stamp in rig.received["depth"])
+            assert (decode_depth(rig.received["depth"][stamp]) > 0).all()
+    assert rig.seconds_to_stop < 2
+
+
 BUSY = "import torch; print('busy', flush=True); [torch.ones(999, 999) @ torch.ones(999, 999) for _ in range(9999)]"
 SLOW_IMPORT = """
 import sys, time

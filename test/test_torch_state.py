@@ -31,7 +31,6 @@ def setting(put, value):
 
 STATES = {
     "bfloat16 autocast": partial(torch.autocast, "cpu", torch.bfloat16),
-    "float16 autocast": partial(torch.autocast, "cpu", torch.float16),
     "inference mode": torch.inference_mode,
     "no gradients": torch.no_grad,
     "float64": partial(setting, torch.set_default_dtype, torch.float64),
@@ -41,6 +40,8 @@ STATES = {
     "tf32 products": partial(setting, partial(setattr, torch.backends.cuda.matmul, "allow_tf32"), True),
     "no tf32 convolutions": partial(setting, partial(setattr, torch.backends.cudnn, "allow_tf32"), False),
 }
+if torch.__version__ >= "2.3":
+    STATES["float16 autocast"] = partial(torch.autocast, "cpu", torch.float16)
 if hasattr(torch.backends, "fp32_precision"):
     STATES["tf32 everywhere"] = partial(setting, partial(setattr, torch.backends, "fp32_precision"), "tf32")
 
@@ -59,7 +60,6 @@ def state():
     return _Globals.read(), torch.is_grad_enabled(), torch.is_inference_mode_enabled(), torch.empty(0).device
 
 
-@pytest.mark.filterwarnings("ignore:In CPU autocast")
 @pytest.mark.parametrize("name", STATES)
 def test_a_completer_made_and_first_called_in_any_state_gives_the_same_in_it_and_after_it(name):
     expected, seen = usual(), []

@@ -141,9 +141,7 @@ class CompletionNode(LifecycleNode):
         elif not self._outputs.wanted():
             why_idle = f"No output has a subscriber. Subscribe to {self._outputs.example}, for example."
         elif processor.watchdog.is_in_long_first_step:
-            why_idle = (
-                "The first frame of this size is under way. Compiling for it takes seconds, once on each machine."
-            )
+            why_idle = "The first frame of this size is under way."
         else:
             why_idle = ""
         facts = {"dropped": processor.dropped, "device": processor.pipeline.completer.device} if processor else {}

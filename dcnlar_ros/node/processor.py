@@ -5,14 +5,13 @@ from __future__ import annotations
 import math
 import time
 import traceback
-from collections.abc import Callable
+from collections.abc import Callable, Hashable
 from concurrent.futures import Future
 from functools import partial
 
 import numpy as np
 
 from dcnlar_ros.errors import InputError
-from dcnlar_ros.messages.encodings import decode_depth
 from dcnlar_ros.messages.outputs import Output
 from dcnlar_ros.node.publishers import Publishers
 from dcnlar_ros.node.status import Status
@@ -31,7 +30,6 @@ class Processor:
         self.loading: Future[Pipeline] = Future()
         self.watchdog = Watchdog(settings.inference_timeout)
         self._publishers, self._status = publishers, status
-        self._prepared_for: object = None
         self._last_published = -math.inf
         self._inference: Worker[Task] = Worker("inference", self._guarded)
         self._publishing: Worker[Task] = Worker("publishing", self._guarded)
@@ -60,7 +58,7 @@ class Processor:
 
     def _load(self, settings: Settings) -> None:
         try:
-            pipeline = Pipeline(settings)
+            pipeline = Pipeline(settings, background_compile=True)
             self._guarded(partial(pipeline.completer.prepare, (480, 640), np.dtype(np.uint16)))  # the usual frame
             self.loading.set_result(pipeline)
         except Exception as error:
@@ -69,7 +67,7 @@ class Processor:
     def _infer(self, job: Job, paired: float) -> None:
         output = None
         try:
-            self._prepare(job)
+            self.watchdog.start(self._kind_of(job))
             output = self.pipeline.step(job)
         except Exception as error:  # for unusable depth, `observe` raises it again
             fault = f"Inference failed ({error!r}). If that lasts, try device:=cpu or runtime:=torch."
@@ -78,17 +76,10 @@ class Processor:
             self.watchdog.stop(did_infer=bool(output and output.result.method))
         self._publishing.offer(partial(self._publish, output, paired))
 
-    def _prepare(self, job: Job) -> None:
-        """Starts the watchdog, and readies both methods for a new kind of frame."""
-        completer, message = self.pipeline.completer, job.pair.depth
-        form = completer.method, *(getattr(message, name, None) for name in ("height", "width", "encoding", "format"))
-        if form == self._prepared_for:
-            return self.watchdog.start(job.pair.colour is None)
-        depth = decode_depth(message)
-        self.watchdog.forget()
-        self.watchdog.start(job.pair.colour is None)
-        completer.prepare(depth.shape, depth.dtype)
-        self._prepared_for = form
+    def _kind_of(self, job: Job) -> Hashable:
+        """What the time of its step depends on."""
+        form = (getattr(job.pair.depth, name, None) for name in ("height", "width", "encoding", "format"))
+        return self.pipeline.completer.method, job.pair.colour is None, *form
 
     def _pass_through(self, job: Job, paired: float) -> None:
         fault = (

@@ -6,7 +6,7 @@ import math
 import time
 from collections.abc import Hashable
 
-_FIRST_STEP = 60.0  # seconds, which include compiling
+_FIRST_STEP = 60.0  # seconds
 _SLOWDOWN = 3  # times the step before
 
 
@@ -34,6 +34,3 @@ class Watchdog:
         if did_infer:
             self._durations[self._kind] = time.monotonic() - self._started
         self._started = math.inf
-
-    def forget(self) -> None:
-        self._durations.clear()

@@ -39,7 +39,7 @@ class ProgramPool:
             self._used(signature[0]).programs[kind, signature].append(program)
 
     def _used(self, spec: ArraySpec) -> _Size:
-        size = self._sizes[spec] = self._sizes.pop(spec, None) or _Size()
+        size = self._sizes[spec] = self._sizes.pop(spec, _Size())
         size.last_call = self._calls
         oldest = next(iter(self._sizes))
         if len(self._sizes) > SIZES_KEPT or self._sizes[oldest].last_call < self._calls - CALLS_KEPT:
