@@ -39,6 +39,9 @@
     # It can change while the node runs.
     trust_threshold: 0.9
 
+    # ~/depth_clean and ~/points_clean keep a reading for this many seconds. With 0 they have no history.
+    memory: 1.0
+
     # Colour whose stamp is more seconds than this from the depth frame's is not used.
     max_stamp_gap: 0.05
 

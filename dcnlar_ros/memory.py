@@ -47,7 +47,7 @@ class Present:
         readings, cells = distances(result.clean), np.s_[::stride, ::stride]
         trusted, holes = readings[cells].copy(), is_hole(result.clean[cells])
         np.copyto(readings, 0, where=result.filled)
-        cell_model = model.resized(*trusted.shape, 1 / stride)
+        cell_model = model.resized(trusted.shape[0], trusted.shape[1], 1 / stride)
 
         colour, grey = np.zeros((*trusted.shape, 4), np.uint8), None
         if observation.rgb is not None:

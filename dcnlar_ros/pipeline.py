@@ -26,6 +26,7 @@ from dcnlar_ros.messages.types import SECOND, Entry, Header, Message, stamp_of
 from dcnlar_ros.models.grid import grid_stride
 from dcnlar_ros.observation import Observation
 from dcnlar_ros.settings import Settings
+from dcnlar_ros.stream import Fusion
 
 
 class Job(NamedTuple):
@@ -49,16 +50,17 @@ class Pipeline:
             runtime=settings.runtime,
             background_compile=background_compile,
         )
+        self._fusion = Fusion(settings.memory)
 
     def reconfigure(self, settings: Settings) -> None:
         """Takes the settings that may change. A step that is under way keeps the old ones."""
         self.completer = self.completer.configured(settings.method, settings.trust_threshold)
 
     def step(self, job: Job) -> Output:
-        """Raises InputError for unusable depth."""
+        """Raises InputError for unusable depth. Steps may run in parallel: only `Output.fused` needs their order."""
         frame = observe(job)
         result = self.completer.complete(frame.observation)
-        return Output(frame, result)
+        return Output(frame, result, fusion=self._fusion)
 
 
 def observe(job: Job) -> Frame:

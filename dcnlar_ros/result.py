@@ -99,6 +99,16 @@ class Result:
             source[self.fused.remembered] = REMEMBERED
         return source
 
+    def clean_confidence(self, pixels: np.ndarray) -> np.ndarray:
+        """The probability that `clean` is within 5% of the truth, at these indices of the flattened image."""
+        measured, estimated = np.ones(1), np.zeros(1)
+        if self.cells:
+            cells = tuple(each // self.cells.stride for each in np.divmod(pixels, self.depth.shape[1]))
+            estimated = self.cells.confidence[cells]
+            measured = 1 - self.cells.outlier[cells] if self.cells.outlier_threshold < 1 else measured
+        by_source = [np.zeros(1), measured, np.array(REMEMBERED_CONFIDENCE), estimated]
+        return self.source.take(pixels).choose(by_source)
+
 
 @cache
 def _say_that_nothing_is_rejected(method: str) -> None:

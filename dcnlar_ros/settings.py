@@ -44,6 +44,7 @@ class Settings:
     trust_threshold: float = _setting(
         0.9, "The least confidence of a trusted estimate.", range=(0.0, 1.0), changes=True
     )
+    memory: float = _setting(1.0, "Seconds for which the clean outputs keep a reading.", range=(0.0, 1e9))
     max_stamp_gap: float = _setting(0.05, "Seconds by which paired stamps may differ.", range=(0.0, 1e9))
     max_color_wait: float = _setting(
         0.1, "Seconds for which depth waits for late colour.", range=(0.0, 10.0), live=True
@@ -55,9 +56,7 @@ class Settings:
         choices=("nearest", "approximate", "exact"),
         live=True,
     )
-    cloud_cell: int = _setting(
-        4, "A cloud keeps one point of each square this many pixels wide.", range=(1, 16), live=True
-    )
+    cloud_cell: int = _setting(4, "A cloud keeps one point of each square this many pixels wide.", range=(1, 16))
     inference_timeout: float = _setting(
         1.0, "Seconds after which an unusually long inference counts as hanging.", range=(0.001, 1e9), live=True
     )

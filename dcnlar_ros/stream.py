@@ -149,11 +149,11 @@ def _overlaid(depth: np.ndarray, distances: np.ndarray) -> np.ndarray:
     return depth
 
 
-def _checked_intrinsics(intrinsics: Sequence[float]) -> list[float]:
+def _checked_intrinsics(intrinsics: Sequence[float]) -> tuple[float, float, float, float]:
     numbers = _as_numbers(intrinsics, (4,))
     if numbers is None or min(numbers[:2]) <= 0:
         raise InputError(f"The intrinsics are {intrinsics!r}. Give (fx, fy, cx, cy) in pixels, with fx and fy above 0.")
-    return numbers.tolist()
+    return tuple(numbers.tolist())
 
 
 def _checked_stamp(stamp: float) -> float:

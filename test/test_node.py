@@ -42,13 +42,14 @@ def test_with_no_arguments_it_serves_a_realsense_and_replay_gives_the_same_pixel
             stamp = stamp_of(message)
             rig.wait(lambda stamp=stamp: all(stamp in each for each in rig.received.values()))
 
-    dcnlar("complete", write_bag(tmp_path / "in", messages), "-o", tmp_path / "out")
-    for name in ("depth", "depth_trusted", "confidence"):
+    dcnlar("complete", write_bag(tmp_path / "in", messages), "-o", tmp_path / "out", "--clean")
+    for name in ("depth", "depth_trusted", "confidence", "depth_clean", "points_clean"):
         replayed = read_bag(tmp_path / "out", f"/depth_completion/{name}")
         assert len(replayed) == 4
         for message in replayed:
             live = rig.received[name][stamp_of(message)]
-            assert (live.encoding, live.header.frame_id) == (message.encoding, "optical")
+            assert (live.height, live.header.frame_id) == (message.height, "optical")
+            assert name == "points_clean" or live.encoding == message.encoding
             assert bytes(live.data) == bytes(message.data)
     last = SECOND + 3 * PERIOD
     assert rig.received["camera_info"][last].k[0] == 50

@@ -29,7 +29,8 @@ def build_parser() -> argparse.ArgumentParser:
 
     complete = command("complete", "Complete a depth image, a folder or a bag.")
     complete.add_argument("input", type=Path)
-    complete.add_argument("-o", "--output", type=Path, required=True)
+    complete.add_argument("-o", "--output", type=Path, required=True, help="for one image, X.ply gives a cloud")
+    complete.add_argument("--clean", action="store_true", help="add the clean outputs; for one image, write it clean")
     complete.add_argument("--force", action="store_true", help="replace outputs that exist")
     single = complete.add_argument_group("for a single depth image")
     single.add_argument("--rgb", type=Path, help="its aligned colour image")

@@ -17,6 +17,7 @@ from dcnlar_ros.recordings.folder_writer import own_folder_files
 from dcnlar_ros.recordings.images import read_stored_depth, stored_like, write_image
 from dcnlar_ros.recordings.opening import open_recording
 from dcnlar_ros.recordings.output import new_files, new_output
+from dcnlar_ros.recordings.ply import write_ply
 from dcnlar_ros.settings import Settings
 
 
@@ -33,6 +34,8 @@ def run(options: argparse.Namespace) -> None:
             _complete_image(recording, settings, inputs, options)
         elif options.trusted or options.confidence or options.preview:
             raise InputError("--trusted, --confidence and --preview go with a single depth image. Leave them out.")
+        elif _is_ply(options.output):
+            raise InputError("A .ply holds one frame. Give a single depth image, or use --clean and another name.")
         else:
             _complete_recording(recording, settings, inputs, options)
 
@@ -47,7 +50,7 @@ def _complete_recording(
     if is_file and path.suffix.lower() != suffix:
         path = Path(f"{path}{suffix}")  # players go by it
     with new_output(path, inputs, options.force, None if is_file else own_files) as draft:
-        replay = Replay(recording, settings)
+        replay = Replay(recording, settings, options.clean)
         if isinstance(recording, Bag):
             replay.to_bag(recording, draft)
         else:
@@ -58,7 +61,7 @@ def _complete_recording(
 
 def _complete_image(frame: Folder, settings: Settings, inputs: list[Path], options: argparse.Namespace) -> None:
     paths = {
-        "depth": options.output,
+        "points_clean" if _is_ply(options.output) else "depth_clean" if options.clean else "depth": options.output,
         "depth_trusted": options.trusted,
         "confidence": options.confidence,
         "preview": options.preview,
@@ -72,9 +75,21 @@ def _complete_image(frame: Folder, settings: Settings, inputs: list[Path], optio
         output, stored = Pipeline(settings).step(job), read_stored_depth(frame.path)
         if output.frame.why_no_colour and options.rgb:
             raise InputError(f"{frame.explain(output.frame.why_no_colour)} Or leave --rgb out.")
+        if cloud := drafts.pop("points_clean", None):
+            if output.observation.camera_model is None:
+                raise InputError(
+                    f"A cloud needs the intrinsics of {frame.path}. Put an intrinsics.json beside it, "
+                    'such as {"fx": 525, "fy": 525, "cx": 319.5, "cy": 239.5}.'
+                )
+            write_ply(cloud, output.clean_cloud(settings.cloud_cell))
+            print(f"The cloud is in metres, at {1e3 * output.observation.unit:g} mm for each unit of depth.")
         for name, draft in drafts.items():
             pixels = output.pixels(name)
             write_image(draft, stored_like(stored, pixels) if name.startswith("depth") else pixels)
     if output.result.method:
         print(f"Filled {output.result.filled.mean():.1%} of the pixels with {output.result.method}.")
     print(*output.notices, f"Wrote {options.output}", sep="\n")
+
+
+def _is_ply(path: Path) -> bool:
+    return path.suffix.lower() == ".ply"

@@ -16,7 +16,7 @@ from dcnlar_ros.messages.outputs import Output
 from dcnlar_ros.messages.types import Entry
 from dcnlar_ros.pipeline import Intake, Pipeline
 from dcnlar_ros.recordings.bag import Bag
-from dcnlar_ros.recordings.bag_writer import bag_like
+from dcnlar_ros.recordings.bag_writer import CLEAN, RECORDED, bag_like
 from dcnlar_ros.recordings.folder import Folder
 from dcnlar_ros.recordings.folder_writer import FolderWriter
 from dcnlar_ros.recordings.recording import Recording
@@ -27,8 +27,8 @@ _MOST_WORKERS = 4
 
 
 class Replay:
-    def __init__(self, recording: Recording, settings: Settings) -> None:
-        self._recording = recording
+    def __init__(self, recording: Recording, settings: Settings, clean: bool = False) -> None:
+        self._recording, self._clean, self._cloud_cell = recording, clean, settings.cloud_cell
         self._camera = recording.camera(settings)
         self._intake = Intake(settings, self._camera)
         self._calibration = recording.calibration(self._camera)
@@ -50,9 +50,14 @@ class Replay:
                 if connection.topic in streams and (message := bag.parse(connection, data)):
                     yield Entry(connection.topic, time, message)
 
-        with bag_like(bag, path) as writer:
+        names = RECORDED + CLEAN if self._clean else RECORDED
+        with bag_like(bag, path, names) as writer:
             for time, output in self._complete(entries()):
-                writer.write(time, output)
+                for name in names:
+                    try:
+                        writer.write(time, name, output.message(name, self._cloud_cell))
+                    except InputError as error:
+                        self._note(f"Some frames have no {name}. {error}")
             if copied < bag.reader.message_count:
                 raise InputError(
                     f"{bag.path} lists {bag.reader.message_count} messages, but only {copied} can be read. "
@@ -60,7 +65,7 @@ class Replay:
                 )
 
     def to_folder(self, folder: Folder, path: Path) -> None:
-        writer = FolderWriter(folder, path)
+        writer = FolderWriter(folder, path, self._clean)
         for _, output in self._complete(folder.read(self._camera.streams)):
             writer.write(output)
         self._file_notes = writer.finish()
@@ -80,7 +85,7 @@ class Replay:
         return "\n".join(lines + notices + self._recording.notes + self._file_notes)
 
     def _complete(self, entries: Iterable[Entry]) -> Iterator[tuple[int, Output]]:
-        """Each output, with the time at which a node of no latency would have published it."""
+        """Each output in order, with the time at which a node of no latency would have published it."""
         total = self._recording.count(self._camera.depth)
         for time, future in tqdm(self._in_parallel(entries), total=total, unit="frame", disable=None):
             try:

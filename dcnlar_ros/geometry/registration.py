@@ -32,7 +32,8 @@ def register(
     metres = distances(depth[::stride, ::stride])
     if not metres.any():
         raise InputError("The depth frame has no readings to register colour with. Is the lens covered?")
-    x, y, z = reproject(transform, *cells.rays(), nearest_fill(metres) * np.float32(unit))
+    right, down = cells.rays()
+    x, y, z = reproject(transform, right, down, nearest_fill(metres) * np.float32(unit))
 
     # Sampling straight from much finer colour would alias.
     shrink = 2 ** int(math.log2(np.clip(colour_model.fx / cells.fx / 1.5, 1, min(rgb.shape[:2]))))

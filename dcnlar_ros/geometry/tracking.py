@@ -32,7 +32,7 @@ class View:
     def corners(self) -> np.ndarray:
         """Nx2 columns and rows. They are sought at half the size, which costs a quarter."""
         is_inside = cv2.erode(self.has_colour.view(np.uint8), np.ones((5, 5), np.uint8))
-        mask = np.ascontiguousarray((is_inside & (self.depth > 0))[::2, ::2])
+        mask = np.ascontiguousarray((is_inside * (self.depth > 0))[::2, ::2])
         spacing = max(mask.shape[1] // 32, 2)
         corners = cv2.goodFeaturesToTrack(cv2.pyrDown(self.grey), _MOST_CORNERS, 0.002, spacing, mask=mask)
         return np.zeros((0, 2), np.float32) if corners is None else 2 * corners.reshape(-1, 2)
@@ -47,10 +47,10 @@ def track(view: View, grey: np.ndarray, model: CameraModel | None) -> tuple[np.n
     if len(before) < _LEAST_CORNERS:
         return None, None
     criteria = (cv2.TERM_CRITERIA_COUNT | cv2.TERM_CRITERIA_EPS, 10, 0.02)
-    after, found, _ = cv2.calcOpticalFlowPyrLK(
+    after, status, _ = cv2.calcOpticalFlowPyrLK(
         view.grey, grey, before, before.copy(), winSize=(_WINDOW, _WINDOW), criteria=criteria, minEigThreshold=1e-5
     )
-    found = found.ravel() > 0
+    found = status.ravel() > 0
     at_rest = np.mean(found & (np.linalg.norm(after - before, axis=1) < _MAX_STILL_FLOW))
     if model is None:
         return (STILL, view) if at_rest > 0.5 else (None, None)
@@ -83,7 +83,9 @@ def _solve_pose(points: np.ndarray, rays: np.ndarray, tolerance: float, least_in
     if not solved or len(inliers) < least_inliers:
         return None
     # RANSAC's own last fit may take a plane's mirrored pose. Starting from rest finds the near one.
-    points, rays, turn, shift = points[inliers.ravel()], rays[inliers.ravel()], np.zeros((3, 1)), np.zeros((3, 1))
+    turn: np.ndarray = np.zeros((3, 1))
+    shift, chosen = turn.copy(), inliers.ravel().astype(int)
+    points, rays = points[chosen], rays[chosen]
     transform, best = np.eye(4), np.ones(len(points), bool)
     for _ in range(_FITS):  # a corner where two surfaces cross, or on a slow walker, is only a little off
         turn, shift = cv2.solvePnPRefineLM(points[best], rays[best], camera, no_distortion, turn, shift)

@@ -70,7 +70,8 @@ def warp_backward(transform: np.ndarray, model: CameraModel, old: np.ndarray, ne
     """The `old` distances as the new view has them. The flow comes from every `step`th pixel of its dense depth."""
     depth = distances(new[step // 2 :: step, step // 2 :: step])
     depth = cv2.copyMakeBorder(depth, 0, 1, 0, 1, cv2.BORDER_REPLICATE)  # the last samples may lie outside
-    x, y, z = reproject(np.linalg.inv(transform), *model.resized(*depth.shape, 1 / step).rays(), depth)
+    right, down = model.resized(depth.shape[0], depth.shape[1], 1 / step).rays()
+    x, y, z = reproject(np.linalg.inv(transform), right, down, depth)
     with np.errstate(all="ignore"):
         planes = (*model.project(x, y), depth / z)
     columns, rows, ratio = (

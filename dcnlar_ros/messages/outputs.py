@@ -4,18 +4,20 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import cached_property
 
 import cv2
 import numpy as np
 
 from dcnlar_ros.completer import MIN_READINGS, Result
 from dcnlar_ros.depth import distances
-from dcnlar_ros.geometry.clouds import nearest_points
+from dcnlar_ros.geometry.clouds import clean_cloud, nearest_points
 from dcnlar_ros.messages.calibration import Calibration
 from dcnlar_ros.messages.types import CAMERA_INFO, IMAGE, POINT_CLOUD, CameraInfo, Header, Image, PointCloud
 from dcnlar_ros.observation import Observation
 from dcnlar_ros.preview import side_by_side
 from dcnlar_ros.settings import Settings
+from dcnlar_ros.stream import Fusion
 
 _MOST_METRES = 100  # for a frame's median reading; no depth camera sees so far
 
@@ -36,6 +38,7 @@ class Output:
     frame: Frame
     result: Result
     fault: str = ""  # why the frame passed through, if that is our fault
+    fusion: Fusion | None = None
 
     @classmethod
     def passed_through(cls, frame: Frame, fault: str) -> Output:
@@ -44,6 +47,11 @@ class Output:
     @property
     def observation(self) -> Observation:
         return self.frame.observation
+
+    @cached_property
+    def fused(self) -> Result:
+        """The result with its history. Asking adds the frame to that history: ask in order, and from one thread."""
+        return self.fusion.fuse(self.observation, self.result) if self.fusion else self.result
 
     @property
     def notices(self) -> list[str]:
@@ -62,11 +70,18 @@ class Output:
         """Of one of the IMAGES."""
         return IMAGES[name](self)[0]
 
+    def clean_cloud(self, cloud_cell: int) -> np.ndarray:
+        """Raises InputError if the camera is not calibrated."""
+        camera_model = self.frame.calibration.depth_model(self.observation.depth.shape)
+        return clean_cloud(self.observation, self.fused, camera_model, cloud_cell)
+
     def message(self, name: str, cloud_cell: int = Settings.cloud_cell) -> Image | CameraInfo | PointCloud:
         """What goes out on the topic `name`. A cloud raises InputError if the camera is not calibrated."""
         header, calibration, shape = self.frame.header, self.frame.calibration, self.observation.depth.shape
         if name in IMAGES:
             return Image.of(*IMAGES[name](self), header)
+        if name == "points_clean":
+            return PointCloud.organised(self.clean_cloud(cloud_cell), header)
         if name in CLOUDS:
             points = nearest_points(
                 CLOUDS[name](self), self.observation.unit, calibration.depth_model(shape), cloud_cell
@@ -97,9 +112,12 @@ IMAGES: dict[str, Callable[[Output], tuple[np.ndarray, str]]] = {
     "depth_trusted": lambda out: (out.result.trusted, out.frame.encoding),
     "confidence": lambda out: (cv2.convertScaleAbs(out.result.confidence, alpha=255), "mono8"),
     "preview": lambda out: (side_by_side(out.observation.rgb, out.observation.depth, out.result.depth), "rgb8"),
+    "depth_clean": lambda out: (out.fused.clean, out.frame.encoding),
 }
 CLOUDS: dict[str, Callable[[Output], np.ndarray]] = {
     "points_measured": lambda out: out.observation.depth,  # the input itself, so no estimate can ever clear space
     "points": lambda out: out.result.trusted,
 }
+# In the order of publishing: the clean ones come last, so that no other waits for them.
 OUTPUTS = {"camera_info": CAMERA_INFO} | dict.fromkeys(CLOUDS, POINT_CLOUD) | dict.fromkeys(IMAGES, IMAGE)
+OUTPUTS["points_clean"] = POINT_CLOUD

@@ -14,6 +14,7 @@ CAMERA_INFO = "sensor_msgs/msg/CameraInfo"
 POINT_CLOUD = "sensor_msgs/msg/PointCloud2"
 TRANSFORMS = "tf2_msgs/msg/TFMessage"
 SECOND = 10**9
+_DATATYPES = {"uint8": 2, "float32": 7}  # of a PointField
 
 
 @dataclass
@@ -92,7 +93,7 @@ class CameraInfo:
 class PointField:
     name: str
     offset: int
-    datatype: int = 7  # FLOAT32
+    datatype: int = _DATATYPES["float32"]
     count: int = 1
 
 
@@ -113,6 +114,15 @@ class PointCloud:
         return cls(
             header, len(points), 12 * len(points), np.ascontiguousarray(points, "<f4").reshape(-1).view(np.uint8)
         )
+
+    @classmethod
+    def organised(cls, points: np.ndarray, header: Header) -> PointCloud:
+        """From HxW little-endian records, some of which may be NaN."""
+        (height, width), kind = points.shape, points.dtype
+        assert kind.fields
+        fields = tuple(PointField(name, each[1], _DATATYPES[each[0].name]) for name, each in kind.fields.items())
+        data = points.reshape(-1).view(np.uint8)
+        return cls(header, width, width * kind.itemsize, data, height, fields, False, kind.itemsize, is_dense=False)
 
 
 @dataclass

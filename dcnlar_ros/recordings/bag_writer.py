@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 import sqlite3
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import closing, contextmanager
 from dataclasses import replace
 from functools import cache
@@ -18,13 +18,15 @@ from rosbags import rosbag1, rosbag2
 from rosbags.interfaces import Connection, ConnectionExtRosbag1, ConnectionExtRosbag2
 
 from dcnlar_ros.errors import InputError
-from dcnlar_ros.messages.outputs import OUTPUTS, Output
+from dcnlar_ros.messages.outputs import OUTPUTS
 from dcnlar_ros.messages.types import CameraInfo, Message
 from dcnlar_ros.recordings.bag import Bag
 from dcnlar_ros.recordings.bag_storage import METADATA, ROOT, read_metadata
 from dcnlar_ros.settings import NODE_NAME
 
-RECORDED = {name: f"/{NODE_NAME}/{name}" for name in ("depth", "depth_trusted", "confidence", "camera_info")}
+RECORDED = ("depth", "depth_trusted", "confidence", "camera_info")
+CLEAN = ("depth_clean", "points_clean")
+_TOPICS = {name: f"/{NODE_NAME}/{name}" for name in RECORDED + CLEAN}
 _NO_HASH = "RIHS00_" + 64 * "0"  # rosbags insists on a hash, and Humble's bags have none
 
 Writer = rosbag1.Writer | rosbag2.Writer
@@ -32,17 +34,16 @@ Connect = Callable[[str, str, Connection | None], Connection]  # a topic, its ty
 
 
 class BagWriter:
-    def __init__(self, source: Bag, writer: Writer, connect: Connect) -> None:
+    def __init__(self, source: Bag, writer: Writer, connect: Connect, names: Iterable[str]) -> None:
         self._source, self._writer = source, writer
         self._copies = {each.id: connect(each.topic, each.msgtype, each) for each in source.reader.connections}
-        self._new = {name: connect(topic, OUTPUTS[name], None) for name, topic in RECORDED.items()}
+        self._new = {name: connect(_TOPICS[name], OUTPUTS[name], None) for name in names}
 
     def copy(self, connection: Connection, time: int, data: bytes) -> None:
         self._writer.write(self._copies[connection.id], time, data)
 
-    def write(self, time: int, output: Output) -> None:
-        for name, connection in self._new.items():
-            self._writer.write(connection, time, self._serialize(output.message(name), connection.msgtype))
+    def write(self, time: int, name: str, message: Message) -> None:
+        self._writer.write(self._new[name], time, self._serialize(message, OUTPUTS[name]))
 
     def _serialize(self, message: Message, kind: str) -> memoryview:
         if not self._source.is_ros1:
@@ -54,13 +55,13 @@ class BagWriter:
 
 
 @contextmanager
-def bag_like(source: Bag, path: Path) -> Iterator[BagWriter]:
-    """A writer that has the source's connections, and ours."""
-    if any(each.topic in RECORDED.values() for each in source.reader.connections):
+def bag_like(source: Bag, path: Path, names: Iterable[str]) -> Iterator[BagWriter]:
+    """A writer that has the source's connections, and those of the outputs that are named."""
+    if any(each.topic in _TOPICS.values() for each in source.reader.connections):
         raise InputError(f"{source.path} already has topics under /{NODE_NAME}. Complete the original recording.")
     try:
         with (_ros1_writer if source.is_ros1 else _ros2_writer)(source, path) as (writer, connect):
-            yield BagWriter(source, writer, connect)
+            yield BagWriter(source, writer, connect, names)
     except sqlite3.OperationalError as error:
         raise InputError(f"Cannot write {path.name} ({error}). Free some space, or write to another disk.") from error
 
@@ -68,7 +69,7 @@ def bag_like(source: Bag, path: Path) -> Iterator[BagWriter]:
 def own_bag_files(path: Path) -> list[Path]:
     """If `path` is a completed bag, its files. ROS's recorder numbers its own, so they never count."""
     metadata = read_metadata(path)
-    if RECORDED["confidence"] not in str(metadata.get("topics_with_message_count")):
+    if _TOPICS["confidence"] not in str(metadata.get("topics_with_message_count")):
         return []
     names = [_plain(path.name) + storage + packing for storage in (".mcap", ".db3") for packing in ("", ".zstd")]
     return [path / name for name in (METADATA, *names)]

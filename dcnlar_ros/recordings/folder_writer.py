@@ -1,4 +1,4 @@
-"""Writes a copy of a folder whose depth is dense, with depth_trusted/ and confidence/ added."""
+"""Writes a copy of a folder whose depth is dense, with depth_trusted/, confidence/ and perhaps depth_clean/ added."""
 
 from __future__ import annotations
 
@@ -16,11 +16,13 @@ from dcnlar_ros.recordings.images import InexactFormatError, read_stored_depth, 
 from dcnlar_ros.recordings.layout import RESULT_FOLDERS, is_completed
 
 _MOST_NAMED = 10
+_ADDED = (*RESULT_FOLDERS, "depth_clean")
 
 
 class FolderWriter:
-    def __init__(self, source: Folder, path: Path) -> None:
-        self._source, self._path, self._results = source, path, _result_paths(source)
+    def __init__(self, source: Folder, path: Path, clean: bool) -> None:
+        self._added = _ADDED if clean else RESULT_FOLDERS
+        self._source, self._path, self._results = source, path, _result_paths(source, self._added)
         self._written: set[Path] = set()
         self._unfilled: list[Path] = []
 
@@ -41,16 +43,16 @@ class FolderWriter:
         """Copies all that has not been written. Returns what the user should know of it."""
         source, layout = self._source, self._source.layout
         for folder in source.contents.folders:
-            (self._path / _copy_path(source, folder)).mkdir(parents=True, exist_ok=True)
+            (self._path / _copy_path(source, folder, self._added)).mkdir(parents=True, exist_ok=True)
         for file in source.contents.files:
             if file not in self._written or not layout.has_depth:
-                shutil.copyfile(file, self._path / _copy_path(source, file))
+                shutil.copyfile(file, self._path / _copy_path(source, file, self._added))
         skipped = [file for file in self._results if file not in self._written]
-        renamed = [each for each in source.path.iterdir() if each.name in RESULT_FOLDERS]
+        renamed = [each for each in source.path.iterdir() if each.name in self._added]
         return [
             *self._listing("Left unfilled", sorted({*skipped, *self._unfilled, *layout.passed_over})),
             *self._listing("Not copied, being broken links or unreadable", source.contents.unreachable),
-            *(f"The input's own {each.name} is now {_copy_path(source, each)}." for each in renamed),
+            *(f"The input's own {each.name} is now {_copy_path(source, each, self._added)}." for each in renamed),
         ]
 
     def _listing(self, heading: str, files: Collection[Path]) -> list[str]:
@@ -65,17 +67,18 @@ def own_folder_files(path: Path, source: Folder | None) -> list[Path]:
         return []
     files = []
     if source:
-        files += [path / _copy_path(source, each) for each in source.contents.files + source.contents.folders]
+        copied = source.contents.files + source.contents.folders
+        files += [path / _copy_path(source, each, added) for each in copied for added in (RESULT_FOLDERS, _ADDED)]
     with suppress(InputError):
         earlier = Folder(path)
         files += [file.path for file in earlier.layout.colour if file.path]
-        for results in _result_paths(earlier).values():
+        for results in _result_paths(earlier, _ADDED).values():
             if (path / results["confidence"]).exists():
                 files += [path / each for each in results.values()]
     return files
 
 
-def _result_paths(folder: Folder) -> dict[Path, dict[str, Path]]:
+def _result_paths(folder: Folder, added: Collection[str]) -> dict[Path, dict[str, Path]]:
     """For each depth file, where its outputs go. They keep as much of its path as tells the frames apart."""
     files = list(dict.fromkeys(folder.layout.depth.values()))
     common = os.path.commonpath([file.parent for file in files])
@@ -85,16 +88,16 @@ def _result_paths(folder: Folder) -> dict[Path, dict[str, Path]]:
         name = file.relative_to(common)
         results[file] = {
             "depth": file.relative_to(folder.path) if folder.layout.has_depth else "depth" / name,
-            "depth_trusted": "depth_trusted" / name,
+            **{each: each / name for each in added},
             "confidence": "confidence" / name.with_name(f"{name.stem if stems_differ else name.name}.png"),
         }
     return results
 
 
-def _copy_path(source: Folder, path: Path) -> Path:
+def _copy_path(source: Folder, path: Path, added: Collection[str]) -> Path:
     """Other tools write a confidence/ too, and theirs must not be lost under ours."""
     first, *rest = path.relative_to(source.path).parts or (".",)
-    if first in RESULT_FOLDERS:
+    if first in added:
         while (source.path / first).exists():
             first += "_original"
     return Path(first, *rest)
