@@ -12,7 +12,7 @@ from training.parallel import in_any_process
 
 # The most that a run which fits the time spends on each of these, as a share of it. The rest goes to the steps.
 READING, RENDERING, VALIDATING, REPORTING = 0.08, 0.12, 0.15, 0.08
-_TIME_TO_EXIT = 5.0  # seconds
+_TIME_TO_EXIT = 8.0  # seconds
 
 
 class Paused(BaseException):

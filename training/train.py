@@ -28,7 +28,7 @@ from dcnlar_ros.params_file import read_params_file
 from dcnlar_ros.runtime.device import DEVICES, choose_device
 from dcnlar_ros.settings import Settings
 from training import STARTED, adaptation, official
-from training.budget import READING, RENDERING, VALIDATING, Budget, Paused
+from training.budget import READING, RENDERING, REPORTING, VALIDATING, Budget, Paused
 from training.checkpoint import is_checkpoint, load_checkpoint, network_of
 from training.data import Corpus, read_our_layout
 from training.digest import digest_of
@@ -164,7 +164,8 @@ def train_stage(
             validation = adaptation.validation_within(seconds, corpus, recipe, run.network) if RANK == 0 else None
         run.train(examples, validation, options.validate_every, options.workers, budget)
     if RANK == 0 and corpus.raw_test:
-        print(adaptation.before_and_after(corpus.raw_test, start, load_weights(run.best_weights)[0], budget.left))
+        seconds = min(REPORTING * budget.seconds, budget.left)
+        print(adaptation.before_and_after(corpus.raw_test, start, load_weights(run.best_weights)[0], seconds))
     if not run.is_finished:
         print(f"The time allowed {run.progress.step} of {recipe.steps} steps. The same command adds more.")
     return run.best_weights
