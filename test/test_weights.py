@@ -11,6 +11,7 @@ from samples import box_and_wall
 from dcnlar_ros import Completer, InputError
 from dcnlar_ros.models.config import PRESETS, preset_config
 from dcnlar_ros.models.weights import SHIPPED, build_network, load_weights, reshaped, restore_network, save_weights
+from dcnlar_ros.result import _say_that_nothing_is_rejected
 
 LITE = SHIPPED["dcnlar-lite"]
 
@@ -57,6 +58,7 @@ def test_weights_of_format_1_are_as_accurate_as_they_were_and_reject_nothing(rel
     assert error == pytest.approx(error_in_0_1_0, rel=0.01)
 
     depth[100, 20] = 300
+    _say_that_nothing_is_rejected.cache_clear()  # it does so once in a process
     for result in (completer(depth, rgb), completer(depth, rgb)):
         np.testing.assert_array_equal(result.clean, result.trusted)
     assert caplog.text.count("reject none") == 1
