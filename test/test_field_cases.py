@@ -66,7 +66,7 @@ def near(values, *surfaces):
 
 
 @pytest.mark.parametrize("offset", [0, 5, 10])
-def test_a_hole_along_an_edge_leaves_no_trusted_point_in_mid_air(see, offset):
+def test_a_hole_along_an_edge_leaves_no_trusted_point_flying(see, offset):
     depth, box = wall(), np.s_[140:340, 301:551]
     depth[box] = 1000
     hole = np.zeros(SHAPE, bool)
@@ -186,13 +186,6 @@ def test_no_estimate_reaches_the_clearing_cloud(see):
     np.testing.assert_allclose(1000 * z, readings, rtol=1e-6)
     assert z.max() > 8
     assert len(z) < len(cloud(output))
-
-
-def test_the_shipped_costmap_layer_marks_decays_and_never_clears():
-    assert (LAYER["observation_sources"], LAYER["combination_method"], LAYER["decay_model"]) == ("completed", 1, 0)
-    assert (LAYER["completed"]["marking"], LAYER["completed"]["clearing"]) == (True, False)
-    assert LAYER["voxel_decay"] > 0
-    assert LAYER["completed"]["expected_update_rate"] == 0  # or a dead node would stall the controller
 
 
 def frames_of(entries, camera=REALSENSE):

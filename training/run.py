@@ -39,16 +39,13 @@ class Progress:
 
 
 class Run:
-    def __init__(
-        self, recipe: Recipe, network: Network, folder: Path, device: torch.device, bf16: bool, compiles: bool = False
-    ) -> None:
+    def __init__(self, recipe: Recipe, network: Network, folder: Path, device: torch.device, bf16: bool) -> None:
         self.recipe, self.network, self.device = recipe, network, device
         self.folder, self.best_weights = folder, folder / BEST_WEIGHTS
         # Weights to start from are validated too, since only what beats them is worth keeping.
         self.progress = Progress(validated=-1 if recipe.init else 0)
         network.to(device, memory_format=torch.channels_last).train()  # type: ignore[call-overload]
-        objective = distribute(Objective(network, choose("loss", recipe.loss, LOSSES), bf16))
-        self._objective = torch.compile(objective, dynamic=False) if compiles else objective
+        self._objective = distribute(Objective(network, choose("loss", recipe.loss, LOSSES), bf16))
         self.optimiser = choose("optimiser", recipe.optimiser, OPTIMISERS)(network, recipe.learning_rate, recipe.steps)
         self._key: Mapping[str, object] = {}
         self._board: SummaryWriter | None = None

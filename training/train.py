@@ -23,7 +23,7 @@ from dcnlar_ros.completer import Completer
 from dcnlar_ros.errors import InputError, shortage
 from dcnlar_ros.models.config import preset_config
 from dcnlar_ros.models.network import Network
-from dcnlar_ros.models.weights import build_network, load_weights
+from dcnlar_ros.models.weights import build_network, load_weights, reshaped
 from dcnlar_ros.params_file import read_params_file
 from dcnlar_ros.runtime.device import DEVICES, choose_device
 from dcnlar_ros.settings import Settings
@@ -56,9 +56,9 @@ def parse(arguments: list[str]) -> argparse.Namespace:
     add("--threads", type=at_least(1), default=max((os.cpu_count() or 1) // WORLD, 1), help="for each process")
     add("--workers", type=at_least(0), default=0, help="processes that make batches; a GPU needs several")
     add("--bf16", action="store_true", help="mixed precision: faster on a GPU, and on a CPU with AVX-512 BF16")
-    add("--compile", action="store_true", help="torch.compile, for long runs: it takes minutes, and a C++ compiler")
     add = parser.add_argument_group("in place of the recipe's").add_argument
     add("--init", help="start from a weights file, a checkpoint, or the shipped weights of this name")
+    add("--reshape", action="store_true", help="give those weights the recipe's shape, keeping the layers in common")
     add("--steps", type=at_least(1), help="the length of the whole run, or of each stage")
     add("--learning-rate", type=at_least(0.0), help="the peak rate")
     add("--scenes", type=at_least(1), help="how many generated scenes to train on")
@@ -91,7 +91,7 @@ def read_in_time(data: Path, params_file: Path | None, seconds: float) -> tuple[
     return corpus, digest
 
 
-def start_from(recipe: Recipe) -> tuple[Network, list[str]]:
+def start_from(recipe: Recipe, reshapes: bool = False) -> tuple[Network, list[str]]:
     """The model, and the commands that have shaped it so far."""
     try:
         config = preset_config(recipe.method, recipe.preset, recipe.architecture)
@@ -105,10 +105,10 @@ def start_from(recipe: Recipe) -> tuple[Network, list[str]]:
     else:
         network, metadata = load_weights(config.name if recipe.init == "shipped" else recipe.init)
         commands = [metadata.get("command", "")]
-    for name in ("method", "preset", *recipe.architecture):
+    for name in ("method", "preset", *(() if reshapes else recipe.architecture)):
         if (held := getattr(network.config, name)) != (wanted := getattr(config, name)):
             raise InputError(f"{recipe.init} has the {name} {held}, and the recipe {wanted}. Give a --recipe for it.")
-    return network, commands
+    return reshaped(network, config) if reshapes else network, commands
 
 
 def train(options: argparse.Namespace, started: float, device: torch.device) -> None:
@@ -147,10 +147,10 @@ def train_stage(
     examples = Examples(recipe, corpus, options.seed)
     print(f"Training {recipe.method}-{recipe.preset} on {len(corpus.dense)} dense and {len(corpus.raw)} raw frames")
     torch.manual_seed(options.seed)
-    start, commands = start_from(recipe)
+    start, commands = start_from(recipe, options.reshape)
     request = Request(recipe, start, digest, options.seed, options.init)
     folder = choose_folder(folder, request, may_rename=folder != options.out)
-    run = Run(recipe, copy.deepcopy(start), folder, device, options.bf16, options.compile)
+    run = Run(recipe, copy.deepcopy(start), folder, device, options.bf16)
     run.open(request.key(), [*commands, options.command])
 
     if not run.is_finished:

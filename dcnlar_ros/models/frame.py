@@ -51,7 +51,7 @@ class FrameModel(nn.Module):
         estimate, confidence = postprocess(estimate, network.confidence(prediction.confidence_logit), support)
         dense = merge(depth, grid.expand_depth(estimate, stride, *depth.shape).squeeze(1).squeeze(0))
         # It is finite only if the whole prediction is, which clamps and whole numbers would hide.
-        checksum = torch.cat([prediction.x, prediction.confidence_logit, prediction.outlier_logit], 1).sum((1, 2, 3))
+        checksum = (prediction.x + prediction.confidence_logit + prediction.outlier_logit).flatten(1).sum(1)
         return {"dense": dense, "confidence": confidence[0, 0], "outlier": outlier[0, 0], "checksum": checksum}
 
 
