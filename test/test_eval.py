@@ -4,7 +4,7 @@ import shutil
 import cv2
 import numpy as np
 import pytest
-from samples import box_and_wall, camera_messages, write_bag, write_folder
+from samples import box_and_wall, camera_messages, write_bag, write_files, write_folder
 
 from dcnlar_ros.evaluation import baselines
 from dcnlar_ros.evaluation.metrics import errors, flicker, flying_pixels
@@ -67,6 +67,24 @@ def test_a_bag_is_scored_on_hidden_pixels_sampled_and_repeatable(scores, tmp_pat
         for figures in result["methods"].values():
             del figures["milliseconds"]
     assert first["methods"] == again["methods"] != other["methods"]
+
+
+def test_untouched_frames_show_what_is_covered_and_steadied(scores, tmp_path):
+    rng, (_, rgb, truth), files = np.random.default_rng(0), box_and_wall(), {}
+    for index in range(8):
+        depth = (truth * (1 + 0.004 * rng.standard_normal(truth.shape))).astype(np.uint16)
+        depth[:8, :16] *= index % 2 == 0
+        files |= {f"depth/{index}.png": depth, f"rgb/{index}.png": rgb[..., ::-1]}
+    rows = scores(write_files(tmp_path / "film", files))["untouched"]
+    noise = 0.004 * 2**0.5 * 0.6745  # the median of a difference between two normal errors
+    expected = {"covered": 0, "rejected": 0, "noise": noise, "flicker": 8 * 16 / truth.size}
+    assert rows["Raw"] == pytest.approx(expected, rel=0.1)
+    assert rows["Clean"]["covered"] > 0.9 and rows["Clean"]["noise"] < 0.3 * noise
+    if "RealSense hole filling" in baselines.installed()[0]:
+        assert rows["RealSense chain"]["noise"] < 0.6 * noise
+
+    unrelated = {f"depth/{index}.png": truth * (index + 1) for index in range(2)}
+    assert {row["noise"] for row in scores(write_files(tmp_path / "stills", unrelated))["untouched"].values()} == {None}
 
 
 def test_without_colour_no_row_claims_to_use_it(scores, tmp_path):

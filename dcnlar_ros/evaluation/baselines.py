@@ -37,7 +37,7 @@ def installed() -> tuple[dict[str, Fill], list[str]]:
     try:
         from dcnlar_ros.evaluation.realsense import HoleFilling
     except ImportError:
-        notes.append("RealSense's hole filling is left out: it needs pyrealsense2.")
+        notes.append("RealSense's hole filling and filter chain are left out: they need pyrealsense2.")
     else:
         hole_filling = HoleFilling()
         fills["RealSense hole filling"] = lambda depth, rgb: _in_16_bits(hole_filling, depth)

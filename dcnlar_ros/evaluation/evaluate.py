@@ -21,6 +21,7 @@ from dcnlar_ros.evaluation.gallery import Gallery
 from dcnlar_ros.evaluation.protocols import PROTOCOLS, Trial
 from dcnlar_ros.evaluation.sampling import frame_limit, runs
 from dcnlar_ros.evaluation.tally import Tally, distance_bands
+from dcnlar_ros.evaluation.untouched import Untouched
 from dcnlar_ros.messages.encodings import decode_depth
 from dcnlar_ros.messages.outputs import Frame
 from dcnlar_ros.messages.types import SECOND, stamp_of
@@ -39,6 +40,7 @@ class Evaluation:
     notes: list[str]
     settings: dict[str, Any]
     methods: dict[str, dict[str, Any]]  # ours first
+    untouched: dict[str, dict[str, float | None]]  # what needs no truth, by output
     gallery: Gallery
     scales: list[str]  # the settings that turned the frames' depth into metres
 
@@ -63,6 +65,7 @@ def evaluate(
 
     tallies: dict[str, Tally] = defaultdict(Tally)
     gallery, skipped, without_colour, last_run = Gallery(), [], Counter[str](), -1
+    untouched = Untouched()
     scales: set[str] = set()
     notices: dict[str, str] = {}
     limit, total = frame_limit(recording, camera, frames), recording.count(camera.depth)
@@ -70,9 +73,12 @@ def evaluate(
         if run != last_run:
             for tally in tallies.values():
                 tally.start_run()
+            if limit:
+                untouched.start_run()
         last_run = run
         try:
             output = pipeline.step(job)
+            untouched.add(output)
             frame = output.frame
             # One seed for a run hides the same discs in each of its frames, so that flicker shows.
             trial = _trial(protocol, frame, recording, np.random.default_rng([seed, run]))
@@ -117,7 +123,7 @@ def evaluate(
     }
     topics = {"depth_topic": camera.depth, "color_topic": camera.colour or "", "device": pipeline.completer.device.type}
     record |= asdict(settings) | topics
-    return Evaluation(_verdict(methods, protocol), notes, record, methods, gallery, sorted(scales))
+    return Evaluation(_verdict(methods, protocol), notes, record, methods, untouched.summary(), gallery, sorted(scales))
 
 
 def _trial(protocol: str, frame: Frame, recording: Recording, rng: np.random.Generator) -> Trial:

@@ -12,7 +12,7 @@ import jinja2
 import numpy as np
 
 from dcnlar_ros.evaluation.evaluate import Evaluation
-from dcnlar_ros.evaluation.table import cells
+from dcnlar_ros.evaluation.table import tables
 from dcnlar_ros.evaluation.tally import DISTANCES
 
 
@@ -21,7 +21,7 @@ def as_html(evaluation: Evaluation) -> str:
     template = jinja2.Environment(autoescape=True, trim_blocks=True, lstrip_blocks=True).from_string(source)
     return template.render(
         evaluation=evaluation,
-        rows=cells(evaluation),
+        tables=tables(evaluation),
         pictures=evaluation.gallery.chosen(),
         charts=[_distance_chart(evaluation), _reliability_chart(evaluation)],
         data_url=_data_url,
