@@ -39,6 +39,7 @@ KINDS = dict.fromkeys(["paper", "sparse", "real", "strokes", "exact", "erased"],
 KINDS |= {"raw": "raw", "real_stereo": "stereo"}
 KINDS |= dict.fromkeys(["generated", "stereo", "hidden"], "")
 _UNKNOWABLE = 0.1  # the weight of depth that nothing in the example gives away
+_FEW_CELLS = 10.0  # the weight of specks and of measured cables in the judgement: they are small, and matter
 _UNLABELLED = 0.3  # the weight of a real camera's readings, taken as right, in the judgement
 
 
@@ -147,7 +148,8 @@ class Examples(torch.utils.data.Dataset):
             pasted = (solid > 1) & (front < truth)  # all but the room and its floor
             rgb, truth = cv2.copyTo(front_rgb, pasted.view(np.uint8), rgb), np.where(pasted, front, truth)
         example = self._faulty(rng, rgb, truth, None)
-        return example._replace(outlier_weight=np.maximum(is_sharp, np.asarray(example.outliers)))
+        is_labelled = is_sharp | np.asarray(example.outliers)
+        return example._replace(outlier_weight=is_labelled * example.outlier_weight)
 
     def erased(self, rng: Generator, size: Size) -> Example:
         """Whole objects lose their readings, as black and shiny ones do."""
@@ -206,7 +208,7 @@ class Examples(torch.utils.data.Dataset):
             else example.depth
         )
         outliers = (depth > 0) & ~is_right(depth, example.truth)
-        return example._replace(depth=depth, outliers=outliers, outlier_weight=np.maximum(outliers, _UNLABELLED))
+        return example._replace(depth=depth, outliers=outliers, outlier_weight=np.where(outliers, _FEW_CELLS, _UNLABELLED))
 
     def _matched(self, rng: Generator, scene: GridScene, size: Size) -> Example:
         part = window(rng, scene.truth.shape, size)
@@ -265,7 +267,8 @@ class Examples(torch.utils.data.Dataset):
         behind = truth
         if rng.random() < 0.3:
             depth, rgb, truth = with_cables(rng, depth, rgb, truth)
-        if rng.random() < 0.35:
+        sensed = depth
+        if rng.random() < 0.45:
             depth = false_matches(rng, depth, truth)
         has_colour = None
         if rng.random() < 0.12:  # a colour camera beside the depth camera cannot see behind near things
@@ -278,5 +281,6 @@ class Examples(torch.utils.data.Dataset):
         weight[truth != behind] *= 3  # a cable has few pixels, and matters
         outliers = (depth > 0) & ~is_right(depth, truth) & ~is_right(depth, behind)
         weight[outliers] = 1
+        outlier_weight = np.where((depth != sensed) | (truth != behind), _FEW_CELLS, 1)
         depth_weight = np.where(unknowable, _UNKNOWABLE * weight, weight)
-        return Example(depth, rgb, truth, depth_weight, False, has_colour, weight, outliers)
+        return Example(depth, rgb, truth, depth_weight, False, has_colour, weight, outliers, outlier_weight)

@@ -84,6 +84,8 @@ class _SharedBatchNorm(nn.BatchNorm2d):
     """Takes its statistics from the whole batch. torch's SyncBatchNorm does so only on GPUs."""
 
     def forward(self, features: Tensor) -> Tensor:
+        if not self.training:
+            return super().forward(features)
         assert self.running_mean is not None and self.running_var is not None and self.momentum
         x = features.float()
         count = sum_over_processes(x.new_tensor(x[:, 0].numel()))

@@ -24,6 +24,7 @@ class Recipe:
     epochs: int = 0  # stands in for steps
     optimiser: str = "muon"
     learning_rate: float = 2e-3
+    frozen_norm: float = 0.0  # the share of the run, at its end, in which batch norm keeps its statistics
     loss: str = "completion"
     batches: list[list[int]] = field(default_factory=list)  # [frames, height, width], taken in turn
     mix: dict[str, float] = field(default_factory=dict)  # the share of each kind in `Examples`

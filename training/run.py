@@ -78,6 +78,7 @@ class Run:
 
     def backward(self, batch: Batch, step: int) -> torch.Tensor:
         """Leaves the gradients of the whole batch in the model. Returns this process's part of the loss."""
+        self.network.train(step < (1 - self.recipe.frozen_norm) * self.recipe.steps)
         loss = self._objective(Batch._make(tensor.to(self.device) for tensor in batch))
         loss = loss * len(batch.depth) / self.recipe.batches[step % len(self.recipe.batches)][0]
         (WORLD * loss).backward()  # DistributedDataParallel takes the mean over the processes

@@ -71,13 +71,13 @@ def with_patches(rng: Generator, depth: np.ndarray, rgb: np.ndarray) -> tuple[np
 
 
 def false_matches(rng: Generator, depth: np.ndarray, truth: np.ndarray) -> np.ndarray:
-    """Specks and small clusters at a wrong distance. Most lie where there is no true match: inside holes."""
+    """Specks and small clusters at a wrong distance. Many lie where there is no true match: inside holes."""
     depth = depth.copy()
     holes = np.flatnonzero(depth == 0)
-    places = pick(rng, (holes, holes, np.arange(depth.size))) if holes.size else np.arange(depth.size)
+    places = pick(rng, (holes, np.arange(depth.size))) if holes.size else np.arange(depth.size)
     shared = rng.normal(0, 0.9) if rng.random() < 0.4 else None  # a repeated pattern gives one false disparity
-    for row, column in zip(*np.unravel_index(rng.choice(places, rng.integers(1, 20)), depth.shape)):
-        size = np.ceil(rng.choice([1, 1, 2, 3, 4, 9]) * rng.uniform(0.4, 1, 2)).astype(int)
+    for row, column in zip(*np.unravel_index(rng.choice(places, rng.integers(1, 30)), depth.shape)):
+        size = np.ceil(rng.choice([1, 1, 1, 2, 2, 3, 4, 9]) * rng.uniform(0.4, 1, 2)).astype(int)
         patch = depth[row : row + size[0], column : column + size[1]]
         factor = np.exp((rng.normal(-0.2, 0.7) if shared is None else shared) + rng.normal(0, 0.01, patch.shape))
         np.copyto(patch, truth[row, column] * factor, where=rng.random(patch.shape) < rng.uniform(0.6, 1.4))

@@ -3,6 +3,7 @@ method: dcnlar
 preset: lite
 steps: 24000
 learning_rate: 1.4e-3
+frozen_norm: 0.4  # so few frames make noisy statistics
 # Whole frames teach the holes that crops are too small for.
 batches: [[4, 160, 208], [4, 160, 208], [4, 160, 208], [2, 224, 304]]
 mix: {sparse: 0.2, erased: 0.18, real: 0.2, generated: 0.11, stereo: 0.14, real_stereo: 0.04, hidden: 0.03, raw: 0.1}

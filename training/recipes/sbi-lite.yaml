@@ -1,5 +1,5 @@
 # The shipped SBI.
 base: dcnlar-lite
 method: sbi
-steps: 16000
+steps: 14000
 mix: {sparse: 0.04, strokes: 0.14, erased: 0.1, real: 0.26, generated: 0.17, stereo: 0.14, real_stereo: 0.03, hidden: 0.04, raw: 0.08}
