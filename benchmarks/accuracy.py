@@ -77,9 +77,9 @@ def other_tests(data: Path, options: dict) -> Iterator[Row]:
         typical = {name: geometric_mean(np.divide(each, maes["Nearest fill"])) for name, each in maes.items()}
         yield f"{title}: the same for a typical frame", ".2f", typical
     for name, estimate, _, trusted in outcomes(shapes.edges()):
-        in_mid_air = ~is_right(estimate, np.array(shapes.NEAR)) & ~is_right(estimate, np.array(shapes.FAR))
-        rows["Edge: in mid-air"][name].extend(in_mid_air)
-        rows["Edge: trusted, in mid-air"][name].extend([] if trusted is None else in_mid_air[trusted])
+        is_flying = ~is_right(estimate, np.array(shapes.NEAR)) & ~is_right(estimate, np.array(shapes.FAR))
+        rows["Edge: flying"][name].extend(is_flying)
+        rows["Edge: trusted, flying"][name].extend([] if trusted is None else is_flying[trusted])
     for name, estimate, truth, _ in outcomes(shapes.cables()):
         rows["Cable: restored"][name].extend(is_right(estimate, truth))
     for title, row in rows.items():

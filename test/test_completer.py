@@ -16,6 +16,7 @@ DEPTH, RGB, _ = box_and_wall()
 
 
 def test_shipped_weights_beat_nearest_fill_on_stereo_holes(completer):
+    completer = Completer(completer.method, device="cpu", runtime="torch")
     ours = theirs = 0
     for seed in range(4):
         rng = np.random.default_rng([9, seed])
@@ -27,6 +28,7 @@ def test_shipped_weights_beat_nearest_fill_on_stereo_holes(completer):
 
 @pytest.mark.parametrize("size", [(240, 320), (479, 847), (1080, 1920)])
 def test_a_flat_wall_stays_flat_at_any_size(completer, size):
+    completer = Completer(completer.method, device="cpu", runtime="torch")  # compiling takes seconds for each size
     depth = np.full(size, 2000, np.uint16)
     depth[size[0] // 2 : size[0] // 2 + size[0] // 10, 100 : 100 + size[1] // 10] = 0
     result = completer(depth, np.full((*size, 3), 120, np.uint8))

@@ -4,12 +4,16 @@ import shutil
 import cv2
 import numpy as np
 import pytest
-from samples import box_and_wall, camera_messages, write_bag, write_files, write_folder
+from samples import PERIOD, box_and_wall, camera_messages, write_bag, write_files, write_folder
 
 from dcnlar_ros.evaluation import baselines
 from dcnlar_ros.evaluation.metrics import errors, flicker, flying_pixels
 from dcnlar_ros.evaluation.protocols import sparse_samples
-from dcnlar_ros.messages.topics import Camera
+from dcnlar_ros.evaluation.sampling import runs
+from dcnlar_ros.messages.topics import REALSENSE, Camera
+from dcnlar_ros.messages.types import stamp_of
+from dcnlar_ros.recordings.opening import open_recording
+from dcnlar_ros.settings import Settings
 
 SIZE = {"height": 180, "width": 240}
 
@@ -58,7 +62,7 @@ def test_truth_scores_the_real_holes(scores, tmp_path):
 
 def test_a_bag_is_scored_on_hidden_pixels_sampled_and_repeatable(scores, tmp_path):
     bag = write_bag(tmp_path / "in", camera_messages(24, **SIZE))
-    first, again, other = (scores(bag, "--frames", 10, "--seed", seed) for seed in (1, 1, 2))
+    first, again, other = (scores(bag, "--frames", 10, "--runtime", "torch", "--seed", seed) for seed in (1, 1, 2))
     assert "real holes themselves went unscored" in first["verdict"]
     assert "10 of 24 frames" in first["notes"][0]
     assert "sampled" in first["notes"][0]
@@ -67,6 +71,14 @@ def test_a_bag_is_scored_on_hidden_pixels_sampled_and_repeatable(scores, tmp_pat
         for figures in result["methods"].values():
             del figures["milliseconds"]
     assert first["methods"] == again["methods"] != other["methods"]
+
+
+def test_after_a_seek_late_depth_still_has_its_own_colour(tmp_path):
+    late = [(topic, time + 5 * PERIOD * (topic == REALSENSE.depth), each) for topic, time, each in camera_messages(60)]
+    with open_recording(write_bag(tmp_path / "in", sorted(late, key=lambda entry: entry[1]))) as bag:
+        pairs = [job.pair for _, job in runs(bag, bag.camera(Settings()), Settings(), 15)]
+    assert len(pairs) == 15
+    assert [stamp_of(pair.colour) for pair in pairs] == [stamp_of(pair.depth) for pair in pairs]
 
 
 def test_untouched_frames_show_what_is_covered_and_steadied(scores, tmp_path):

@@ -23,7 +23,7 @@ LAYER = NAV2["local_costmap"]["local_costmap"]["ros__parameters"]["completed_dep
 
 @pytest.fixture(scope="module", params=["dcnlar", "sbi"])
 def see(request):
-    pipeline = Pipeline(Settings(method=request.param, device="cpu"))
+    pipeline = Pipeline(Settings(method=request.param, device="cpu", runtime="torch"))
 
     def run(depth, rgb=None, info=None, **settings):
         intake = Intake(Settings(**settings), REALSENSE)

@@ -32,7 +32,7 @@ def test_expanding_keeps_slopes_and_edges(stride):
     edge = torch.where(torch.arange(8 * stride) < 4 * stride, 1.0, 3.0).expand(8 * stride, -1)
     for image in (ramp, edge):
         cells = torch.nn.functional.avg_pool2d(image[None, None], stride)
-        back = grid.expand_depth(cells, stride, *image.shape)[0, 0]
+        back = grid.expand_depth(cells, stride, tuple(image.shape))[0, 0]
         torch.testing.assert_close(back[stride:-stride, stride:-stride], image[stride:-stride, stride:-stride])
 
 

@@ -89,14 +89,16 @@ def test_each_stage_starts_from_the_best_weights_of_the_one_before(train, tmp_pa
     assert "are in runs/tiny/stage2/best.safetensors" in train(recipe=stages)
     first, second = (load_checkpoint(tmp_path / f"runs/tiny/stage{each}/checkpoint.pt") for each in (1, 2))
     assert (first["progress"]["step"], second["progress"]["step"]) == (1, 2)
-    weights = [name for name in first["model"] if name.startswith("body")]
+    weights = [name for name in first["model"] if name.endswith("weight")]
     torch.testing.assert_close(*([state["model"][name] for name in weights] for state in (first, second)))
     assert "loss" not in train(recipe=stages)
 
     assert "stage1" not in train("--stage", 2, "--out", "later", recipe=stages)
     later = load_checkpoint(tmp_path / "later/stage2/checkpoint.pt")["model"]
     shipped = load_weights("sbi-lite")[0].state_dict()
-    torch.testing.assert_close(*([tensors[name] for name in weights] for tensors in (later, shipped)))
+    torch.testing.assert_close(
+        *([tensors[name] for name in shipped if name.endswith("weight")] for tensors in (later, shipped))
+    )
 
 
 def write_format_1(folder):

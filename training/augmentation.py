@@ -54,8 +54,8 @@ def recolour(rng: Generator, rgb: np.ndarray) -> np.ndarray:
 
 def colour_coverage(rng: Generator, shape: tuple[int, ...]) -> np.ndarray:
     """Colour is sometimes missing, or narrower than the depth camera's view."""
-    chance = rng.random()
-    covered = np.full(shape, chance > 0.09, np.uint8)
-    if chance < 0.06:
+    draw = rng.random()
+    covered = np.full(shape, draw > 0.09, np.uint8)
+    if draw < 0.06:
         covered[window(rng, shape, tuple(int(length * rng.uniform(0.5, 1)) for length in shape))] = 1
     return covered

@@ -208,7 +208,9 @@ class Examples(torch.utils.data.Dataset):
             else example.depth
         )
         outliers = (depth > 0) & ~is_right(depth, example.truth)
-        return example._replace(depth=depth, outliers=outliers, outlier_weight=np.where(outliers, _FEW_CELLS, _UNLABELLED))
+        return example._replace(
+            depth=depth, outliers=outliers, outlier_weight=np.where(outliers, _FEW_CELLS, _UNLABELLED)
+        )
 
     def _matched(self, rng: Generator, scene: GridScene, size: Size) -> Example:
         part = window(rng, scene.truth.shape, size)

@@ -48,10 +48,10 @@ class _SoftwareCamera:
         stream = rs.video_stream()
         stream.type, stream.fmt, stream.bpp, stream.fps = rs.stream.depth, rs.format.z16, 2, 30
         stream.width, stream.height = width, height
-        lens = rs.intrinsics()
-        lens.width, lens.height = width, height
-        lens.fx = lens.fy = focal or _FOCAL * width
-        stream.intrinsics = lens
+        intrinsics = rs.intrinsics()
+        intrinsics.width, intrinsics.height = width, height
+        intrinsics.fx = intrinsics.fy = focal or _FOCAL * width
+        stream.intrinsics = intrinsics
         self._device = rs.software_device()
         self._sensor = self._device.add_sensor("depth")
         self._profile = self._sensor.add_video_stream(stream)

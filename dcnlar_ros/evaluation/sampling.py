@@ -15,6 +15,7 @@ from dcnlar_ros.settings import Settings
 
 RUN_LENGTH = 5
 DEFAULT_FRAMES = 150
+_MOST_LATE_FRAMES = 30
 
 
 def frame_limit(recording: Recording, camera: Camera, frames: int | None) -> int | None:
@@ -42,9 +43,20 @@ def runs(recording: Recording, camera: Camera, settings: Settings, limit: int | 
     first, last = recording.span
     taken = set()
     for run, share in enumerate(np.linspace(0, 1, limit // length, endpoint=False)):
-        # After a seek, the first depth frame may have lost its colour.
-        skip = int(run > 0 and recording.is_video)
-        for job in islice(jobs(first + int(share * (last - first))), skip, skip + length):
+        following = jobs(first + int(share * (last - first)))
+        if run and recording.is_video and camera.colour:
+            following = _past_the_seek(following)
+        for job in islice(following, length):
             if (stamp := stamp_of(job.pair.depth)) not in taken:  # runs meet where the depth has a gap
                 taken.add(stamp)
                 yield run, job
+
+
+def _past_the_seek(jobs: Iterator[Job]) -> Iterator[Job]:
+    """Late depth has left its colour before the seek, and the first frame that finds one may have its neighbour's."""
+    without_colour = []
+    for job in islice(jobs, _MOST_LATE_FRAMES):
+        if job.pair.colour is not None:
+            return jobs
+        without_colour.append(job)
+    return chain(without_colour[1:], jobs)

@@ -9,7 +9,7 @@ from torch import Tensor, nn
 from torch.nn import functional as F
 
 from dcnlar_ros.models.config import ModelConfig
-from dcnlar_ros.models.grid import Offsets, fold_cells, neighbours, unfold_cells
+from dcnlar_ros.models.grid import Offsets, cropped, fold_cells, neighbours, size_of, unfold_cells
 from dcnlar_ros.models.preprocess import NetworkInput
 
 
@@ -86,9 +86,9 @@ class Heads(nn.Module):
         nn.init.normal_(self.linear.weight, std=0.01)
 
     def forward(self, features: Tensor) -> dict[str, Tensor]:
-        weight = self.linear.weight.expand(features.shape[0], -1, -1)
+        weight = self.linear.weight.expand(int(features.shape[0]), -1, -1)
         planes = torch.baddbmm(self.linear.bias[:, None], weight, features.flatten(2))
-        return dict(zip(self.sizes, planes.float().unflatten(2, features.shape[2:]).split([*self.sizes.values()], 1)))
+        return dict(zip(self.sizes, planes.float().unflatten(2, size_of(features)).split([*self.sizes.values()], 1)))
 
 
 class Residual(nn.Module):
@@ -130,8 +130,7 @@ class Decoder(nn.Module):
         self.body = body
 
     def forward(self, coarser: Tensor, skip: Tensor, state: Tensor) -> Tensor:
-        height, width = skip.shape[-2:]
-        context = F.interpolate(self.coarser(coarser), scale_factor=self._zoom)[..., :height, :width]
+        context = cropped(F.interpolate(self.coarser(coarser), scale_factor=self._zoom), size_of(skip))
         return self.body(F.relu(self.state(state) + skip + context, inplace=True))
 
 

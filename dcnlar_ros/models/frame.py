@@ -49,7 +49,7 @@ class FrameModel(nn.Module):
         support = find_support(coverage, ((coverage < 0) | (outlier > self.outlier_threshold)).float(), cell_rgb)
         estimate = (prediction.x + inputs.centre).clamp(-80, 80).exp()
         estimate, confidence = postprocess(estimate, network.confidence(prediction.confidence_logit), support)
-        dense = merge(depth, grid.expand_depth(estimate, stride, *depth.shape).squeeze(1).squeeze(0))
+        dense = merge(depth, grid.expand_depth(estimate, stride, grid.size_of(depth)).squeeze(1).squeeze(0))
         # It is finite only if the whole prediction is, which clamps and whole numbers would hide.
         checksum = (prediction.x + prediction.confidence_logit + prediction.outlier_logit).flatten(1).sum(1)
         return {"dense": dense, "confidence": confidence[0, 0], "outlier": outlier[0, 0], "checksum": checksum}

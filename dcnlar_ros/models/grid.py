@@ -22,6 +22,15 @@ def grid_stride(height: int, width: int, max_cells: int = MAX_CELLS) -> int:
     return math.ceil(max(math.sqrt(height * width / max_cells), height / MAX_SIDE, width / MAX_SIDE))
 
 
+def size_of(image: Tensor) -> tuple[int, int]:
+    """Height and width as plain numbers. A tracer would otherwise record all arithmetic on them, and compile slowly."""
+    return int(image.shape[-2]), int(image.shape[-1])
+
+
+def cropped(image: Tensor, size: tuple[int, int]) -> Tensor:
+    return image if size_of(image) == size else image[..., : size[0], : size[1]]
+
+
 def nearest_readings(pixels: Tensor) -> Tensor:
     """Of each folded cell: thin obstacles survive, and no two surfaces are averaged."""
     nearest = torch.where(pixels > 0, pixels, _FAR).amin(1, keepdim=True)
@@ -38,7 +47,7 @@ def reduce_colour(rgb: Tensor, stride: int) -> Tensor:
     if rgb.shape[0] % stride or rgb.shape[1] % stride:
         rgb = torch.cat([rgb, *[rgb[-1:]] * int(-rgb.shape[0] % stride)], 0)
         rgb = torch.cat([rgb, *[rgb[:, -1:]] * int(-rgb.shape[1] % stride)], 1)
-    height, width = rgb.shape[0] // stride, rgb.shape[1] // stride
+    height, width = int(rgb.shape[0]) // stride, int(rgb.shape[1]) // stride
     rows = reduce(torch.add, [row.float() for row in rgb.reshape(height, -1).chunk(stride, 1)])
     mean = torch.eye(3, device=rgb.device).repeat(1, stride) / stride**2
     return (mean @ rows.reshape(-1, 3 * stride).t()).reshape(1, 3, height, width)
@@ -46,30 +55,32 @@ def reduce_colour(rgb: Tensor, stride: int) -> Tensor:
 
 def neighbours(image: Tensor, offsets: Offsets) -> list[Tensor]:
     """The image shifted by each offset, with its border repeated."""
-    height, width = image.shape[-2:]
+    height, width = size_of(image)
     reach = max(max(abs(dy), abs(dx)) for dy, dx in offsets)
     padded = F.pad(image, (reach,) * 4, mode="replicate")
-    return [padded[..., reach + dy : reach + dy + height, reach + dx : reach + dx + width] for dy, dx in offsets]
+    rows = {dy: padded.narrow(-2, reach + dy, height) for dy in dict(offsets)}
+    return [rows[dy].narrow(-1, reach + dx, width) for dy, dx in offsets]
 
 
 def fold_cells(image: Tensor, size: int = 2) -> Tensor:
     """BxCxHxW to BxCx(size²) smaller planes, one for each place in a block. Zeros fill up the last blocks."""
-    if image.shape[2] % size or image.shape[3] % size:
-        image = F.pad(image, (0, int(-image.shape[3] % size), 0, int(-image.shape[2] % size)))
+    height, width = size_of(image)
+    if height % size or width % size:
+        image = F.pad(image, (0, -width % size, 0, -height % size))
     return F.pixel_unshuffle(image, size).unflatten(1, (-1, size**2))
 
 
 def block_means(folded: Tensor) -> Tensor:
     """Faster than a mean over the third of five axes."""
-    return folded.flatten(3).mean(2).unflatten(2, folded.shape[3:])
+    return folded.flatten(3).mean(2).unflatten(2, size_of(folded))
 
 
 def unfold_cells(planes: Tensor, like: Tensor) -> Tensor:
     """Four planes to one of twice the size, cut to the size of `like`."""
-    return F.pixel_shuffle(planes, 2)[..., : like.shape[-2], : like.shape[-1]]
+    return cropped(F.pixel_shuffle(planes, 2), size_of(like))
 
 
-def expand_depth(depth: Tensor, stride: int, height: int, width: int) -> Tensor:
+def expand_depth(depth: Tensor, stride: int, size: tuple[int, int]) -> Tensor:
     """Each cell becomes a small plane with the gentler of its two finite differences, so edges stay sharp."""
     if stride == 1:
         return depth
@@ -77,7 +88,7 @@ def expand_depth(depth: Tensor, stride: int, height: int, width: int) -> Tensor:
     down, across = minmod(depth - above, below - depth), minmod(depth - left, right - depth)
     offsets = [(pixel + 0.5) / stride - 0.5 for pixel in range(stride)]
     planes = [depth + row * down + column * across for row in offsets for column in offsets]
-    return F.pixel_shuffle(torch.cat(planes, 1), stride)[..., :height, :width]
+    return cropped(F.pixel_shuffle(torch.cat(planes, 1), stride), size)
 
 
 def minmod(before: Tensor, after: Tensor) -> Tensor:

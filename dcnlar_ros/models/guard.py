@@ -13,7 +13,7 @@ import torch
 from torch import Tensor
 from torch.nn import functional as F
 
-from dcnlar_ros.models.grid import block_means, fold_cells, unfold_cells
+from dcnlar_ros.models.grid import block_means, cropped, fold_cells, size_of, unfold_cells
 
 _NARROW = 12 / math.sqrt(640 * 480)  # a narrow hole's width, as a share of the frame's size
 _REACH = 24  # blocks; a reading that is further along a row or a column shows nothing
@@ -47,7 +47,7 @@ def find_support(coverage: Tensor, doubted: Tensor, rgb: Tensor | None) -> Suppo
     # Weights multiply where distances add, so these fall with the width of the gap, and are 0 past the last reading.
     row, column = left[:, :1] * right[:, :1], above[:, :1] * below[:, :1]
     closeness = _eroded(torch.maximum(row, column))  # a block that has one reading may be mostly past it
-    narrow = _NARROW * math.sqrt(int(coverage.shape[2]) * int(coverage.shape[3])) / 2
+    narrow = _NARROW * math.sqrt(math.prod(size_of(coverage))) / 2
     is_narrow, is_enclosed = closeness > math.exp(-_FALL_OFF * (narrow + 1)), closeness > 0
 
     if rgb is None:
@@ -57,11 +57,11 @@ def find_support(coverage: Tensor, doubted: Tensor, rgb: Tensor | None) -> Suppo
         middle, spread, are_alike = _colour_across(colours, row, column)
         brightness = own.amax(1)
         contrast = ((own - middle[:, :, None]).abs() - spread[:, :, None]).amax(1)
-        fits = contrast < _tolerance(brightness) * (1 - covered[:, 0]).clamp(_LEAST_HOLE, 1)  # the rest dilutes it
+        fits = contrast < _tolerance(brightness) * (1 - covered[:, 0]).clamp(_LEAST_HOLE, 1.0)  # the rest dilutes it
         is_usable = (brightness > _BLACK) & (brightness < _WHITE)  # or a lack of contrast shows nothing
         is_shown = fits & (is_narrow | (is_enclosed & are_alike & is_usable))
     is_shown = is_shown & (total[:, 1:] <= _MAX_DOUBTED * total[:, :1])
-    enclosed = F.interpolate(is_enclosed.float(), scale_factor=2.0)[..., : coverage.shape[2], : coverage.shape[3]]
+    enclosed = cropped(F.interpolate(is_enclosed.float(), scale_factor=2.0), size_of(coverage))
     return Support(enclosed > 0, unfold_cells(is_shown.float(), coverage) > 0)
 
 
@@ -91,7 +91,7 @@ def _tolerance(brightness: Tensor) -> Tensor:
 
 def _nearest_on_each_side(blocks: Tensor) -> list[Tensor]:
     """Sums to the left, to the right, above and below, in which the nearest blocks outweigh the rest."""
-    height, width = blocks.shape[2:]
+    height, width = size_of(blocks)
     return [
         *(blocks @ _falling_weights(width, side, blocks.device) for side in (1, -1)),
         *(_falling_weights(height, side, blocks.device) @ blocks for side in (-1, 1)),

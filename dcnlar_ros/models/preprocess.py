@@ -8,7 +8,7 @@ import torch
 from torch import Tensor
 from torch.nn import functional as F
 
-from dcnlar_ros.models.grid import block_means, fold_cells
+from dcnlar_ros.models.grid import block_means, cropped, fold_cells, size_of
 
 # A reading's weight falls by e every _FALL_OFF cells, then levels off between exp(+-_RANGE / 2)
 # per axis, so that the product of the two axes always fits in float32.
@@ -40,7 +40,7 @@ def preprocess(depth: Tensor, colour: Tensor | None = None) -> NetworkInput:
     A fill is a weighted mean of all readings. The weight is a product over the two axes,
     so it takes two matrix products: no search, no loop and no shape that depends on the data.
     """
-    height, width = depth.shape[-2:]
+    height, width = size_of(depth)
     has_reading = depth > 0
     mask = has_reading.float()
     log_depth = torch.where(has_reading, depth, 1.0).log()
@@ -62,7 +62,7 @@ def preprocess(depth: Tensor, colour: Tensor | None = None) -> NetworkInput:
         mask=mask,
         distance=(1 - mask) * (0.5 + cells_to_reading.log1p() / 2),
         sides=torch.cat([_mean(side)[0] for side in sides], 1),
-        extremes=_extremes(prefill)[..., : half.shape[2], : half.shape[3]],
+        extremes=cropped(_extremes(prefill), size_of(half)),
         centre=centre,
         colour=colour,
     )

@@ -8,7 +8,7 @@ from torch.nn import functional as F
 
 from dcnlar_ros.models.blocks import blend
 from dcnlar_ros.models.config import ModelConfig
-from dcnlar_ros.models.grid import neighbours
+from dcnlar_ros.models.grid import cropped, neighbours, size_of
 from dcnlar_ros.models.network import StageState
 from dcnlar_ros.models.pyramid import NON_LOCAL, Level, Place
 
@@ -35,4 +35,4 @@ class LiteIteration(Level):
         u = self.upsample(u, state)
         _, H = self.readings(state)
         b = F.pixel_shuffle(F.pad(H * b, (0, 0, 0, 0, 0, 3)), 2)
-        return u, b[..., : u.shape[-2], : u.shape[-1]]
+        return u, cropped(b, size_of(u))

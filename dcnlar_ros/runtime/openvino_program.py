@@ -39,7 +39,6 @@ class OpenVINOProgram:
             "INFERENCE_PRECISION_HINT": "f32",  # or it halves every tensor, where the CPU can
             "INFERENCE_NUM_THREADS": threads,
             "ENABLE_CPU_PINNING": False,  # the robot's other programs need to move about
-            "SNIPPETS_MODE": "DISABLE",  # they gain nothing here, and double the time to load
         }
         compile_model = partial(_compiled, module, signature, settings)
         if apart:
