@@ -23,7 +23,7 @@ from training.validation import hidden_trials
 
 BLANK = "DC-NLAR, blank colour"
 # A row's heading, its figure and its format.
-HOLES = [("MAE, m", "mae", ".4f"), ("bad", "bad", ".1%"), ("kept", "trusted", ".1%"), ("right", "trusted_right", ".1%")]
+HOLES = [("MAE, m", "mae", ".4f"), ("bad", "bad", ".1%")]
 SAMPLES = [("RMSE, m", "rmse", ".4f")]
 SETS = {
     "Stereo": ("holes/stereo", "truth"),

@@ -20,6 +20,13 @@ from dcnlar_ros.recordings.images import write_image
 from training.data import Frame
 
 METHODS = ("dcnlar", "sbi")
+NODE_CASES = [
+    ("640x480", (640, 480), None, "auto", []),
+    ("640x480", (640, 480), None, "sbi", []),
+    ("640x480, with `~/points_clean`", (640, 480), None, "auto", ["points_clean"]),
+    ("1280x720", (1280, 720), None, "auto", []),
+    ("Stock RealSense, with clouds", (848, 480), (1280, 720), "auto", ["points", "points_measured"]),
+]
 
 
 def peak_megabytes(pid: int) -> int:
@@ -57,15 +64,15 @@ def _complete(folder: str, method: str) -> str:
 def node(frames: list[Frame]) -> None:
     columns = "Frames", "Guided", "Median ms", "99th", "CPU ms a frame", "Peak MB", "First frame, s"
     print_heading("The node at 30 Hz, with the publisher on the same cores", "Input", "Method", *columns)
-    cases = [(size, None, method) for size in SIZES for method in ("auto", "sbi")] + [((848, 480), (1280, 720), "auto")]
-    for size, colour_size, method in cases:
+    for title, size, colour_size, method, clouds in NODE_CASES:
         fill_cache(size)
         with multiprocessing.get_context("spawn").Pool(1) as pool:  # a process reads its DDS profile only once
-            figures = pool.apply(_stream_to_node, (frames, size, colour_size, method))
-        print_row("Stock RealSense, with clouds" if colour_size else "{}x{}".format(*size), method, *figures)
+            print_row(title, method, *pool.apply(_stream_to_node, (frames, size, colour_size, method, clouds)))
 
 
-def _stream_to_node(frames: list[Frame], size: Size, colour_size: Size | None, method: str) -> list[object]:
+def _stream_to_node(
+    frames: list[Frame], size: Size, colour_size: Size | None, method: str, clouds: list[str]
+) -> list[object]:
     import rclpy
     from diagnostic_msgs.msg import DiagnosticArray
     from rclpy.qos import qos_profile_system_default
@@ -90,7 +97,7 @@ def _stream_to_node(frames: list[Frame], size: Size, colour_size: Size | None, m
     rclpy.init()
     probe = Probe(TOPICS, CAMERA.depth, qos_profile_system_default if is_stock else None)
     probe.create_subscription(DiagnosticArray, "/diagnostics", lambda message: diagnostics.extend(message.status), 10)
-    for name in ("points", "points_measured") if is_stock else ():
+    for name in clouds:
         probe.create_subscription(PointCloud2, f"depth_completion/{name}", lambda _: None, 10)
     namespace, started = probe.get_namespace(), time.monotonic()
     result = probe.measure(entries(), *arguments)

@@ -5,11 +5,12 @@ from collections import defaultdict
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import replace
 
+import cv2
 import numpy as np
+import torch
 
 from benchmarks.streams import CAMERA, D435_TRANSFORM, SIZES, print_heading, print_row, resized, stream
 from dcnlar_ros import Completer
-from dcnlar_ros.depth import distances, merge
 from dcnlar_ros.evaluation import baselines
 from dcnlar_ros.messages.outputs import OUTPUTS
 from dcnlar_ros.pipeline import Intake, Pipeline, observe
@@ -30,25 +31,18 @@ def interleaved(calls: Mapping[str, Callable], inputs: Iterable[tuple]) -> dict[
 
 def beside_peers(frames: list[Frame]) -> None:
     peers = {name: fill for name, fill in baselines.installed()[0].items() if name != "Nearest fill"}
-    title = f"Python on {Completer().device}: median, 99th percentile and CPU time, in ms"
+    cv2.setNumThreads(1)
+    torch.set_num_threads(1)
+    title = f"Python on {Completer().device}: median CPU ms on one thread"
     print_heading(title, "Size", "Holes", "DC-NLAR", "SBI", *peers, "Telea over DC-NLAR")
     for size in SIZES:
         completer = Completer()
         fills = {"DC-NLAR": completer, "SBI": lambda depth, rgb, fill=completer: fill(depth), **peers}
         for many in (False, True):
             inputs = [(each.depth, each.rgb) for each in (resized(frame, size, many) for frame in frames)]
-            times = interleaved(fills, inputs * (2 if many else 5))
-            cells = [
-                f"{np.median(wall):.1f} / {np.percentile(wall, 99):.1f} / {np.median(cpu):.1f}"
-                for wall, cpu in times.values()
-            ]
+            times = {name: np.median(cpu) for name, (_, cpu) in interleaved(fills, inputs).items()}
             holes = np.mean([depth == 0 for depth, _ in inputs])
-            print_row(
-                "{}x{}".format(*size),
-                f"{holes:.0%}",
-                *cells,
-                np.median(times["Telea"][0]) / np.median(times["DC-NLAR"][0]),
-            )
+            print_row("{}x{}".format(*size), f"{holes:.0%}", *times.values(), times["Telea"] / times["DC-NLAR"])
 
 
 def by_step(frames: list[Frame]) -> None:
@@ -58,9 +52,6 @@ def by_step(frames: list[Frame]) -> None:
     steps = {
         "Decoding and registration": lambda job, _: observe(job),
         "Completing": lambda _, output: pipeline.completer.complete(output.observation),
-        "…of which converting and merging": lambda _, output: merge(
-            output.observation.depth, distances(output.observation.depth)
-        ),
     }
     for name in OUTPUTS:  # from a copy of the result, which has nothing cached
         steps[f"`~/{name}`"] = lambda _, output, name=name: replace(output, result=replace(output.result)).message(name)

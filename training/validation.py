@@ -49,7 +49,7 @@ class Validation:
             "faults": lambda rng: [protocols.real_holes(sense(rng, z, rgb), rgb, z) for rgb, z, _ in cropped],
             "hidden": lambda rng: hidden_trials(raw, rng),
             "margins": lambda rng: [_without_margins(frame) for frame in raw],
-            "erased": lambda rng: [_without_objects(frame, rng) for frame in cropped + raw],
+            "erased": lambda rng: [erased_trial(frame, rng) for frame in cropped + raw],
             "real_stereo": lambda rng: [
                 protocols.real_holes(z, rgb, truth) for rgb, z, truth in corpus.stereo_validation
             ],
@@ -113,7 +113,7 @@ def hidden_trials(frames: Sequence[Frame], rng: Generator) -> list[Trial]:
     return [trial for trial in trials if trial.scored.any() and trial.depth.any()]
 
 
-def _without_objects(frame: Frame, rng: Generator) -> Trial:
+def erased_trial(frame: Frame, rng: Generator) -> Trial:
     stride = grid_stride(*frame.depth.shape)
     objects = objects_in_front(rng, frame.depth, stride)
     return Trial(frame.depth * ~widened(rng, objects, 4 * stride), frame.rgb, frame.depth, objects, frame.has_colour)
