@@ -28,7 +28,7 @@ def sets(data: Path) -> Iterator[tuple[str, list[Trial]]]:
 
 
 def score(completer: Completer, trials: list[Trial], readings_have_truth: bool) -> list[str]:
-    trusted, right, errors, rejected, right_readings = [], [], [], [], []
+    trusted, right, errors, rejected, right_readings, of_all = [], [], [], [], [], []
     for trial in trials:
         result, known = trial.completed_by(completer), (trial.depth > 0) & (trial.truth > 0)
         truth = trial.truth[trial.scored].astype(float)
@@ -36,10 +36,11 @@ def score(completer: Completer, trials: list[Trial], readings_have_truth: bool) 
         trusted.append(result.trusted[trial.scored] > 0)
         right.append(is_right(result.depth[trial.scored], truth))
         rejected.append(result.rejected[known])
+        of_all.append(result.rejected[trial.depth > 0])
         right_readings.append(is_right(trial.depth, trial.truth)[known])
     trusted, right, rejected, right_readings = map(np.concatenate, (trusted, right, rejected, right_readings))
     ours, nearest = np.mean(errors, axis=0)
-    shares = [trusted.mean(), right[trusted].mean(), (trusted & ~right).mean(), rejected.mean()]
+    shares = [trusted.mean(), right[trusted].mean(), (trusted & ~right).mean(), np.concatenate(of_all).mean()]
     cells = [f"{ours / nearest:.2f}", *(f"{share:.1%}" for share in shares)]
     judged = (
         f"{rejected[~right_readings].mean():.1%} / {rejected[right_readings].mean():.1%}" if readings_have_truth else ""

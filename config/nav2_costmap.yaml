@@ -23,8 +23,8 @@ local_costmap:
           data_type: PointCloud2
           marking: true
           clearing: false  # an estimate must never clear
-          # A trusted floor can rise by a tenth of the camera's height. This is an eighth of 1.2 m; scale it.
-          min_obstacle_height: 0.15
+          # A trusted floor can rise by 3% of the camera's height. This suits a camera at 1.2 m; scale it.
+          min_obstacle_height: 0.05
           max_obstacle_height: 2.0
           obstacle_range: 2.5
           filter: passthrough  # the cloud is thinned already

@@ -1,5 +1,6 @@
 import re
 import subprocess
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -12,6 +13,9 @@ from dcnlar_ros import Completer, InputError
 from dcnlar_ros.models.config import PRESETS, preset_config
 from dcnlar_ros.models.weights import SHIPPED, build_network, load_weights, reshaped, restore_network, save_weights
 from dcnlar_ros.result import _say_that_nothing_is_rejected
+from dcnlar_ros.synthetic.faults import sense
+from dcnlar_ros.synthetic.render import render
+from dcnlar_ros.synthetic.scenes import random_scene
 
 LITE = SHIPPED["dcnlar-lite"]
 
@@ -108,3 +112,51 @@ def test_unusable_weights_are_explained(tmp_path, write, message):
     write(tmp_path / "weights")
     with pytest.raises(InputError, match=message):
         Completer(weights=tmp_path / "weights")
+
+
+@pytest.mark.parametrize(("module", "least_ratio"), [("nlar", 1.02), ("consistency", 1.0)])
+def test_the_shipped_dcnlar_is_worse_without_each_of_the_papers_modules(module, least_ratio):
+    whole = load_weights("dcnlar-lite")[0]
+    ablated = restore_network(replace(whole.config, **{module: False}), whole.state_dict())
+    completers, errors = [Completer("dcnlar", each, "cpu", runtime="torch") for each in (whole, ablated)], []
+    for seed in range(6):
+        rng = np.random.default_rng([11, seed])
+        rgb, truth, _ = render(random_scene(rng, 240, 320))
+        for depth in (sense(rng, truth, rgb), truth * (rng.random(truth.shape) < 0.01)):
+            errors.append([np.abs(each(depth, rgb).depth / truth - 1)[depth == 0].mean() for each in completers])
+    with_it, without_it = np.exp(np.log(errors).mean(0))
+    assert without_it > least_ratio * with_it
+
+
+def test_no_weight_of_eq_17_is_negative_in_the_shipped_dcnlar():
+    steps = load_weights("dcnlar-lite")[0].steps
+    assert (steps > 0).all()
+    assert (steps[:, :2].sum(1) < 1 + 1e-6).all()
+
+
+@pytest.mark.parametrize("name", ["dcnlar-lite", "sbi-lite"])
+def test_every_level_of_a_shipped_network_is_alive(name):
+    network, alive = load_weights(name)[0], []
+    for level in [*network.body.encoder.levels, *(stage.decoder for stage in network.body.stages)]:
+        level.register_forward_hook(
+            lambda _, inputs, features: alive.append((features.amax((0, 2, 3)) > 0).float().mean())
+        )
+    rng = np.random.default_rng(0)
+    rgb, truth, _ = render(random_scene(rng, 240, 320))
+    Completer(network.config.method, network, "cpu", runtime="torch")(sense(rng, truth, rgb), rgb)
+    assert len(alive) == 9
+    assert min(alive) > 0.8
+
+
+def test_specks_are_rejected_and_a_measured_pole_is_not(completer):
+    rng = np.random.default_rng(0)
+    depth = np.tile(np.linspace(2500, 3000, 640), (480, 1)) * rng.normal(1, 0.002, (480, 640))
+    rgb, specks, pole = rng.normal(150, 3, (480, 640, 3)), np.zeros((480, 640), bool), np.s_[:, 401:403]
+    for row, column in rng.integers(10, [470, 380], (40, 2)):
+        specks[row : row + 2, column : column + 2] = True
+    depth[specks], depth[pole], rgb[pole] = 900, 1200, 40
+    result = completer(depth.astype("u2"), rgb.astype("u1"))
+    assert result.rejected[specks].mean() > 0.85
+    assert result.rejected[pole].mean() < 0.1
+    assert result.rejected.mean() < 0.02
+    np.testing.assert_array_equal(result.clean, result.depth * ~result.rejected)

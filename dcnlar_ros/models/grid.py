@@ -86,9 +86,9 @@ def expand_depth(depth: Tensor, stride: int, size: tuple[int, int]) -> Tensor:
         return depth
     left, right, above, below = neighbours(depth, ADJACENT)
     down, across = minmod(depth - above, below - depth), minmod(depth - left, right - depth)
-    offsets = [(pixel + 0.5) / stride - 0.5 for pixel in range(stride)]
-    planes = [depth + row * down + column * across for row in offsets for column in offsets]
-    return cropped(F.pixel_shuffle(torch.cat(planes, 1), stride), size)
+    offsets = (torch.arange(stride, dtype=torch.float32, device=depth.device)[:, None, None] + 0.5) / stride - 0.5
+    planes = (depth + offsets * down)[:, :, None] + (offsets * across)[:, None]
+    return cropped(F.pixel_shuffle(planes.flatten(1, 2), stride), size)
 
 
 def minmod(before: Tensor, after: Tensor) -> Tensor:
