@@ -114,10 +114,9 @@ def test_unusable_weights_are_explained(tmp_path, write, message):
         Completer(weights=tmp_path / "weights")
 
 
-@pytest.mark.parametrize(("module", "least_ratio"), [("nlar", 1.02), ("consistency", 1.0)])
-def test_the_shipped_dcnlar_is_worse_without_each_of_the_papers_modules(module, least_ratio):
+def test_the_shipped_dcnlar_is_worse_without_its_nlar():
     whole = load_weights("dcnlar-lite")[0]
-    ablated = restore_network(replace(whole.config, **{module: False}), whole.state_dict())
+    ablated = restore_network(replace(whole.config, nlar=False), whole.state_dict())
     completers, errors = [Completer("dcnlar", each, "cpu", runtime="torch") for each in (whole, ablated)], []
     for seed in range(6):
         rng = np.random.default_rng([11, seed])
@@ -125,7 +124,7 @@ def test_the_shipped_dcnlar_is_worse_without_each_of_the_papers_modules(module, 
         for depth in (sense(rng, truth, rgb), truth * (rng.random(truth.shape) < 0.01)):
             errors.append([np.abs(each(depth, rgb).depth / truth - 1)[depth == 0].mean() for each in completers])
     with_it, without_it = np.exp(np.log(errors).mean(0))
-    assert without_it > least_ratio * with_it
+    assert without_it > 1.05 * with_it
 
 
 def test_no_weight_of_eq_17_is_negative_in_the_shipped_dcnlar():

@@ -28,7 +28,7 @@ from dcnlar_ros.synthetic.scenes import random_scene
 from dcnlar_ros.synthetic.stereo import match_stereo
 
 PICTURE = Path("dcnlar_demo.png")
-_SCENE = 3
+_SCENE = 9
 
 
 def run(options: argparse.Namespace) -> None:
