@@ -56,9 +56,12 @@ class Pipeline:
         """Takes the settings that may change. A step that is under way keeps the old ones."""
         self.completer = self.completer.configured(settings.method, settings.trust_threshold)
 
-    def step(self, job: Job) -> Output:
-        """Raises InputError for unusable depth. Steps may run in parallel: only `Output.fused` needs their order."""
-        frame = observe(job)
+    def step(self, job: Job | Frame) -> Output:
+        """Raises InputError for unusable depth. Steps may run in parallel: only `Output.fused` needs their order.
+
+        A live caller may `observe` a job ahead of its step, while the one before is still being completed.
+        """
+        frame = job if isinstance(job, Frame) else observe(job)
         result = self.completer.complete(frame.observation)
         return Output(frame, result, fusion=self._fusion)
 

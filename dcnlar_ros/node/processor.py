@@ -1,4 +1,4 @@
-"""Runs the pipeline on the newest frame in one worker, while another publishes the frame before."""
+"""Runs the pipeline on the newest frame, while one worker decodes the next and another publishes the last."""
 
 from __future__ import annotations
 
@@ -12,11 +12,12 @@ from functools import partial
 import numpy as np
 
 from dcnlar_ros.errors import InputError
-from dcnlar_ros.messages.outputs import Output
+from dcnlar_ros.messages.outputs import Frame, Output
 from dcnlar_ros.node.publishers import Publishers
 from dcnlar_ros.node.status import Status
 from dcnlar_ros.node.watchdog import Watchdog
 from dcnlar_ros.node.worker import Worker
+from dcnlar_ros.observation import Observation
 from dcnlar_ros.pipeline import Job, Pipeline, observe
 from dcnlar_ros.settings import Settings
 
@@ -31,6 +32,7 @@ class Processor:
         self.watchdog = Watchdog(settings.inference_timeout)
         self._publishers, self._status = publishers, status
         self._last_published = -math.inf
+        self._decoding: Worker[Task] = Worker("decoding", self._guarded)
         self._inference: Worker[Task] = Worker("inference", self._guarded)
         self._publishing: Worker[Task] = Worker("publishing", self._guarded)
         self._inference.offer(partial(self._load, settings))  # in the thread that will use the device
@@ -41,18 +43,15 @@ class Processor:
 
     @property
     def dropped(self) -> int:
-        return self._inference.dropped + self._publishing.dropped
+        return self._decoding.dropped + self._inference.dropped + self._publishing.dropped
 
     def offer(self, job: Job) -> None:
-        if not self._publishers.wanted():
-            return
-        paired = time.monotonic()
-        self._inference.offer(partial(self._infer, job, paired))
-        if self.watchdog.is_overdue:
-            self._publishing.offer(partial(self._pass_through, job, paired))
+        if self._publishers.wanted():
+            self._decoding.offer(partial(self._decode, job, time.monotonic()))
 
     def stop(self) -> None:
         """An inference or a compile cannot be interrupted. It runs on, and its output is dropped."""
+        self._decoding.stop()
         self._inference.stop()
         self._publishing.stop(_TIME_TO_PUBLISH)
 
@@ -64,29 +63,34 @@ class Processor:
         except Exception as error:
             self.loading.set_exception(error)
 
-    def _infer(self, job: Job, paired: float) -> None:
+    def _decode(self, job: Job, paired: float) -> None:
+        frame = observe(job)
+        self._inference.offer(partial(self._infer, frame, paired))
+        if self.watchdog.is_overdue:
+            self._publishing.offer(partial(self._pass_through, frame, paired))
+
+    def _infer(self, frame: Frame, paired: float) -> None:
         output = None
         try:
-            self.watchdog.start(self._kind_of(job))
-            output = self.pipeline.step(job)
-        except Exception as error:  # for unusable depth, `observe` raises it again
+            self.watchdog.start(self._kind_of(frame.observation))
+            output = self.pipeline.step(frame)
+        except Exception as error:
             fault = f"Inference failed ({error!r}). If that lasts, try device:=cpu or runtime:=torch."
-            output = Output.passed_through(observe(job), fault)
+            output = Output.passed_through(frame, fault)
         finally:
             self.watchdog.stop(did_infer=bool(output and output.result.method))
         self._publishing.offer(partial(self._publish, output, paired))
 
-    def _kind_of(self, job: Job) -> Hashable:
+    def _kind_of(self, observation: Observation) -> Hashable:
         """What the time of its step depends on."""
-        form = (getattr(job.pair.depth, name, None) for name in ("height", "width", "encoding", "format"))
-        return self.pipeline.completer.method, job.pair.colour is None, *form
+        return self.pipeline.completer.method, observation.rgb is None, observation.depth.shape, observation.depth.dtype
 
-    def _pass_through(self, job: Job, paired: float) -> None:
+    def _pass_through(self, frame: Frame, paired: float) -> None:
         fault = (
             f"Inference hangs: it has taken over {self.watchdog.allowed:.1f} s. "
             "Restart the node, or raise inference_timeout."
         )
-        self._publish(Output.passed_through(observe(job), fault), paired)
+        self._publish(Output.passed_through(frame, fault), paired)
 
     def _publish(self, output: Output, paired: float) -> None:
         if paired > self._last_published:  # or else it is from before a hang
