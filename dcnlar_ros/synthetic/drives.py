@@ -36,7 +36,7 @@ def approach(seed: int, height: int = 480, width: int = 640, seconds_inside: flo
     rng, speed, min_range, frames_before = np.random.default_rng([14, seed]), 0.3, 0.45, 5
     room = _room(rng, height, width)
     front = min_range + speed * (frames_before - 0.5) / RATE
-    box = _solid(rng, BOX, [rng.uniform(-0.05, 0.05), -0.15, front + 0.1], [0.07, 0.15, 0.1])
+    box = textured(rng, BOX, [rng.uniform(-0.05, 0.05), -0.15, front + 0.1], [0.07, 0.15, 0.1])
     for index in range(frames_before + round(seconds_inside * RATE) + 1):
         camera = replace(room.camera, position=room.camera.position + np.array([0, 0, speed * index / RATE]))
         yield _shot(rng, replace(room, solids=[*room.solids, box], camera=camera), index, min_range)
@@ -45,7 +45,7 @@ def approach(seed: int, height: int = 480, width: int = 640, seconds_inside: flo
 def crossing(seed: int, height: int = 480, width: int = 640, frames: int = 30, speed: float = 0.0) -> Iterator[Shot]:
     """Someone in red walks from the left to the right, with a shadow behind. The camera drives on at `speed` m/s."""
     rng = np.random.default_rng([15, seed])
-    room, person = _room(rng, height, width), _solid(rng, CYLINDER, [0, -0.85, 1.3], [0.18, 0.85, 0.12])
+    room, person = _room(rng, height, width), textured(rng, CYLINDER, [0, -0.85, 1.3], [0.18, 0.85, 0.12])
     person = replace(person, material=replace(person.material, colour=np.array([220, 30, 30])))
     for index, across in enumerate(np.linspace(-0.7, 0.7, frames)):
         camera = replace(room.camera, position=room.camera.position + np.array([0, 0, speed * index / RATE]))
@@ -54,15 +54,15 @@ def crossing(seed: int, height: int = 480, width: int = 640, frames: int = 30, s
 
 
 def _room(rng: np.random.Generator, height: int, width: int) -> Scene:
-    solids = [_solid(rng, BOX, [0, -1.3, 0], [2, 1.3, 3.5]), _solid(rng, BOX, [0, 0, 0], [20, 0.002, 20])]
+    solids = [textured(rng, BOX, [0, -1.3, 0], [2, 1.3, 3.5]), textured(rng, BOX, [0, 0, 0], [20, 0.002, 20])]
     for across in np.linspace(-1.5, 1.5, 5):
         half = rng.uniform(0.1, [0.25, 0.7, 0.25])
-        solids.append(_solid(rng, BOX, [across, -half[1], rng.uniform(2, 3.2)], half.tolist()))
+        solids.append(textured(rng, BOX, [across, -half[1], rng.uniform(2, 3.2)], half.tolist()))
     camera = Camera(np.array([0, -0.25, 0]), np.eye(3), _FOCAL * width, height, width)
     return Scene(solids, random_atlas(rng, ()), np.array([0.36, -0.8, -0.48]), camera)
 
 
-def _solid(rng: np.random.Generator, shape: Shape, centre: list[float], half_size: list[float]) -> Solid:
+def textured(rng: np.random.Generator, shape: Shape, centre: list[float], half_size: list[float]) -> Solid:
     material = Material(rng.uniform(30, 220, 3), int(rng.integers(TILES)), 0.3, 0.02, np.eye(2) * rng.uniform(40, 100))
     return Solid(shape, np.array(centre, float), np.array(half_size, float), np.eye(3), material)
 
