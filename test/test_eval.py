@@ -1,4 +1,6 @@
+import base64
 import json
+import re
 import shutil
 
 import cv2
@@ -6,13 +8,16 @@ import numpy as np
 import pytest
 from samples import PERIOD, box_and_wall, camera_messages, write_bag, write_files, write_folder
 
-from dcnlar_ros.evaluation import baselines
+from dcnlar_ros import Result
+from dcnlar_ros.evaluation import baselines, side_view
 from dcnlar_ros.evaluation.metrics import errors, flicker, flying_pixels
 from dcnlar_ros.evaluation.protocols import sparse_samples
 from dcnlar_ros.evaluation.sampling import runs
 from dcnlar_ros.messages.topics import REALSENSE, Camera
 from dcnlar_ros.messages.types import stamp_of
+from dcnlar_ros.observation import Observation
 from dcnlar_ros.recordings.opening import open_recording
+from dcnlar_ros.result import ESTIMATED, MEASURED, Cells
 from dcnlar_ros.settings import Settings
 
 SIZE = {"height": 180, "width": 240}
@@ -99,6 +104,17 @@ def test_untouched_frames_show_what_is_covered_and_steadied(scores, tmp_path):
     assert {row["noise"] for row in scores(write_files(tmp_path / "stills", unrelated))["untouched"].values()} == {None}
 
 
+def test_the_realsense_chain_holds_old_readings_and_fills_lasting_holes_only_if_asked():
+    realsense = pytest.importorskip("dcnlar_ros.evaluation.realsense", reason="needs the `realsense` extra")
+    chain, depth = realsense.Chain(48, 64, None), np.full((48, 64), 2000, np.uint16)
+    depth[10:20, 10:20] = 0
+    for _ in range(4):
+        chain(depth.copy())
+    depth[30:40, 30:40] = 0
+    plain, filled = chain(depth)
+    assert [plain[35, 35], plain[15, 15], filled[15, 15]] == pytest.approx([2000, 0, 2000], abs=2)
+
+
 def test_without_colour_no_row_claims_to_use_it(scores, tmp_path):
     folder = write_folder(tmp_path / "in", truth=True)
     shutil.rmtree(folder / "rgb")
@@ -114,6 +130,36 @@ def test_the_known_figures_of_the_peers(scores, data, name, nearest, telea):
     methods = scores(data / "holes" / name, "--method", "sbi")["methods"]
     for peer, expected in (("Nearest fill", nearest), ("Telea", telea)):
         assert (methods[peer]["mae"], methods[peer]["bad"]) == pytest.approx(expected, rel=0.02)
+
+
+def test_the_report_names_frames_by_file_and_shows_them_untouched(dcnlar, tmp_path):
+    depth, rgb, _ = box_and_wall(**SIZE)
+    folder = write_files(tmp_path / "in", {"depth/a & b.png": depth, "rgb/a & b.png": rgb[..., ::-1]})
+    dcnlar("eval", folder, "--report", tmp_path / "report.html", "--runtime", "torch")
+    page = (tmp_path / "report.html").read_text()
+    assert "<h3>depth/a &amp; b.png</h3>" in page
+    images = {
+        caption: cv2.imdecode(np.frombuffer(base64.b64decode(data), np.uint8), cv2.IMREAD_COLOR)
+        for caption, data in re.findall(r'<img alt="(.*?)".*?base64,(.*?)"', page)
+    }
+    assert {"Colour", "Trusted", "Clean", "Raw cloud from the side", "Clean cloud from the side"} < images.keys()
+    raw, tested = (images[name].max(2) < 30 for name in ("Raw depth", "Depth with holes"))
+    assert (raw == (depth == 0)).mean() > 0.99 > (tested == (depth == 0)).mean()
+
+
+def test_from_the_side_a_rejected_speck_floats_before_the_wall_and_an_estimate_lies_in_it():
+    dense, (confidence, outlier) = np.full((48, 64), 2, np.float32), np.zeros((2, 48, 64), np.float32)
+    dense[10, 10], outlier[10, 10], confidence[30] = 1, 1, 1
+    result = Result(dense, confidence > 0, "dcnlar", 1, 0.9, Cells(confidence, outlier, 0.5, 1))
+    raw, clean = side_view.side_views(Observation(dense * ~result.filled, 1), result)
+
+    def columns(picture, colour):
+        return set(np.nonzero((picture == colour).all(2))[1])
+
+    (wall,) = columns(raw, side_view.COLOURS[MEASURED])
+    assert columns(raw, side_view.REJECTED) == {wall // 2}
+    assert columns(clean, side_view.COLOURS[MEASURED]) == columns(clean, side_view.COLOURS[ESTIMATED]) == {wall}
+    assert not columns(clean, side_view.REJECTED)
 
 
 def test_the_report_in_a_browser(dcnlar, tmp_path):

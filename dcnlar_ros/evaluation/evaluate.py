@@ -24,7 +24,7 @@ from dcnlar_ros.evaluation.tally import Tally, distance_bands
 from dcnlar_ros.evaluation.untouched import Untouched
 from dcnlar_ros.messages.encodings import decode_depth
 from dcnlar_ros.messages.outputs import Frame
-from dcnlar_ros.messages.types import SECOND, stamp_of
+from dcnlar_ros.messages.types import stamp_of
 from dcnlar_ros.pipeline import Pipeline
 from dcnlar_ros.recordings.images import rescaled
 from dcnlar_ros.recordings.recording import Recording
@@ -92,7 +92,7 @@ def evaluate(
         unit = frame.observation.unit * recording.relative_scale(stamp_of(frame))
         pipeline.completer.prepare(trial.depth.shape, trial.depth.dtype)  # or its time would count
         completed, mae = _score({**ours, **peers}, trial, unit, tallies)
-        gallery.add(f"{stamp_of(frame) / SECOND:.3f} s", mae, trial, completed)
+        gallery.add(recording.frame_name(stamp_of(frame)), mae, output, trial, completed)
     if not tallies:
         raise InputError(
             f"No frame of {recording.path} could be scored. {skipped[0] if skipped else 'All are corrupt.'}"

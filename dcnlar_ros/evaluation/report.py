@@ -7,9 +7,7 @@ import math
 from pathlib import Path
 from typing import Any
 
-import cv2
 import jinja2
-import numpy as np
 
 from dcnlar_ros.evaluation.evaluate import Evaluation
 from dcnlar_ros.evaluation.table import tables
@@ -64,5 +62,5 @@ def _reliability_chart(evaluation: Evaluation) -> dict[str, Any]:
     }
 
 
-def _data_url(rgb: np.ndarray) -> str:
-    return "data:image/jpeg;base64," + base64.b64encode(cv2.imencode(".jpg", rgb[..., ::-1])[1].tobytes()).decode()
+def _data_url(jpeg: bytes) -> str:
+    return "data:image/jpeg;base64," + base64.b64encode(jpeg).decode()

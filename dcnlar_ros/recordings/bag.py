@@ -23,6 +23,7 @@ from dcnlar_ros.messages.types import (
     CAMERA_INFO,
     COMPRESSED_IMAGE,
     IMAGE,
+    SECOND,
     TRANSFORMS,
     CameraInfo,
     Entry,
@@ -79,6 +80,9 @@ class Bag:
 
     def describe(self, topic: str) -> str:
         return topic
+
+    def frame_name(self, stamp: int) -> str:
+        return f"Stamp {stamp / SECOND:.3f} s"
 
     def explain(self, notice: str) -> str:
         return notice

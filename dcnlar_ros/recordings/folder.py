@@ -91,6 +91,10 @@ class Folder:
     def describe(self, topic: str) -> str:
         return str(self.path)
 
+    def frame_name(self, stamp: int) -> str:
+        file = self.layout.depth[stamp]
+        return str(file.relative_to(self.path) if self.path in file.parents else file)
+
     def explain(self, notice: str) -> str:
         """Files have no driver to ask for a calibration, and no DDS."""
         notice = notice.replace(DDS_REMEDY, "").strip()

@@ -31,6 +31,9 @@ class Recording(Protocol):
     def describe(self, topic: str) -> str:
         """What the user knows the topic as."""
 
+    def frame_name(self, stamp: int) -> str:
+        """What the user knows the depth frame with this stamp as."""
+
     def explain(self, notice: str) -> str:
         """A notice of the pipeline's, with a remedy that suits this kind of recording."""
 
