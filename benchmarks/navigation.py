@@ -5,24 +5,25 @@ python -m benchmarks.navigation [--weights FILE] [--tuning] [--filtered]
 
 import argparse
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Iterator, Mapping
-from itertools import islice
+from collections.abc import Iterator, Mapping, Sequence
 
 import cv2
 import numpy as np
 
-from benchmarks.navigation_layers import CELL, DecayingLayer, VoxelLayer, cell_centres, shipped_layer
+from benchmarks.navigation_layers import CELL, Clouds, DecayingLayer, VoxelLayer, cell_centres, shipped_layer
 from benchmarks.streams import print_heading, print_row
 from dcnlar_ros import Stream
 from dcnlar_ros.depth import MILLIMETRE
+from dcnlar_ros.evaluation.realsense import Chain
 from dcnlar_ros.geometry.camera_model import CameraModel
-from dcnlar_ros.geometry.clouds import nearest_points
+from dcnlar_ros.geometry.clouds import clean_cloud, nearest_points
+from dcnlar_ros.observation import Observation
 from dcnlar_ros.synthetic.courses import KINDS, RATE, SIZE, Moment, course
 from dcnlar_ros.synthetic.drives import intrinsics
 from dcnlar_ros.synthetic.render import BOX, render
 from dcnlar_ros.synthetic.sensors import SENSORS, colour_camera
 
-SCORED, TUNING = range(18), range(100, 106)  # seeds, which the sensors take in turn. Never tune on the scored ones
+SCORED, TUNING = range(18), range(100, 112)  # seeds, which the sensors take in turn. Never tune on the scored ones
 UPDATES = 5  # of the costmap, each second
 TOLERANCE = 0.1  # metres from every obstacle, beyond which a mark is a phantom
 RANGE = 2.5  # metres; cells count within it, and not behind the camera
@@ -34,7 +35,6 @@ EXACT, RAW, CHAIN, FILLED = "Exact depth", "Raw depth", "RealSense chain", "…w
 MEASURED, TRUSTED, CLEAN = (f"/depth_completion/{name}" for name in ("points_measured", "points", "points_clean"))
 ADDED_LAYER, CLEAN_LAYER = shipped_layer("nav2_costmap.yaml"), shipped_layer("nav2_costmap_clean.yaml")
 COSTMAP, CLOUD = "The whole costmap", "The newest cloud alone"
-Depths = Mapping[str, np.ndarray]  # in millimetres, by name or topic
 Counts = dict[tuple[str, str], Counter[str]]  # by table and row: phantoms, and the missed cells of each kind
 
 
@@ -51,16 +51,18 @@ def recorded(seed: int) -> Iterator[tuple[Moment, np.ndarray, np.ndarray, np.nda
         yield moment, exact.astype(np.uint16), raw.astype(np.uint16), colour_camera(rng, view)
 
 
-def processed(seed: int, stream: Stream, filtered: bool) -> Iterator[tuple[Moment, Depths]]:
-    """Like the node, the stream gets no poses."""
-    from dcnlar_ros.evaluation.realsense import Chain
-
+def processed(seed: int, stream: Stream, filtered: bool) -> Iterator[tuple[Moment, Clouds]]:
+    """The clouds at each update of the costmap, in the optical frame. Like the node, the stream gets no poses."""
     chain = Chain(*SIZE, MODEL.fx)
-    for moment, exact, raw, rgb in recorded(seed):
+    for frames, (moment, exact, raw, rgb) in enumerate(recorded(seed), 1):
         depths = {EXACT: exact, RAW: raw} | dict(zip((CHAIN, FILLED), chain(raw)))
         given = depths[CHAIN if filtered else RAW]
         result = stream(given, rgb, stamp=moment.stamp)
-        yield moment, depths | {MEASURED: given, TRUSTED: result.trusted, CLEAN: result.clean}
+        if frames % (RATE // UPDATES) == 0:
+            depths |= {MEASURED: given, TRUSTED: result.trusted}
+            clouds = {name: nearest_points(depth, MILLIMETRE, MODEL, CLOUD_CELL) for name, depth in depths.items()}
+            clean = clean_cloud(Observation(given, MILLIMETRE, rgb), result, MODEL, CLOUD_CELL)
+            yield moment, clouds | {CLEAN: np.column_stack([clean[axis].ravel() for axis in "xyz"])}
 
 
 def layer_on(topic: str, clears: bool = True) -> VoxelLayer:
@@ -87,21 +89,16 @@ def widened(cells: np.ndarray) -> np.ndarray:
     return cv2.dilate(cells.view(np.uint8), np.ones((3, 3), np.uint8)).view(bool)
 
 
-def count(film: Iterable[tuple[Moment, Depths]]) -> Counts:
+def count(updates: Sequence[tuple[Moment, Clouds]]) -> Counts:
     """The mean over a drive's updates. Whatever exact depth gets wrong too is Nav2's doing, and does not count."""
     costmaps = {name: [layer_on(name)] for name in (EXACT, RAW, CHAIN, FILLED)}
     costmaps["nav2_costmap.yaml"] = [layer_on(MEASURED), DecayingLayer(ADDED_LAYER)]
     costmaps["nav2_costmap_clean.yaml"] = [VoxelLayer(CLEAN_LAYER)]
     counts: Counts = defaultdict(Counter)
-    updates = list(islice(film, 2, None, RATE // UPDATES))
-    for moment, depths in updates:
+    for moment, clouds in updates:
         rotation, origin = TO_MAP @ moment.pose[:3, :3], TO_MAP @ moment.pose[:3, 3]
-        clouds = {
-            name: nearest_points(depth, MILLIMETRE, MODEL, CLOUD_CELL) @ rotation.T + origin
-            for name, depth in depths.items()
-        }
-        update = clouds, origin, moment.stamp
-        marks = {(CLOUD, name): layer_on(name, clears=False).update(*update) for name in depths if name != MEASURED}
+        update = {name: points @ rotation.T + origin for name, points in clouds.items()}, origin, moment.stamp
+        marks = {(CLOUD, name): layer_on(name, clears=False).update(*update) for name in clouds if name != MEASURED}
         for name, layers in costmaps.items():
             marks[COSTMAP, name] = np.any([layer.update(*update) for layer in layers], axis=0)
 
@@ -122,7 +119,8 @@ def print_tables(drives: Mapping[int, Counts]) -> None:
         return float(np.mean([each[row][key] for seed, each in drives.items() if sensor in (None, sensor_of(seed))]))
 
     for table in (COSTMAP, CLOUD):
-        print_heading(table, "Cells", "Phantom", "Missed", "Over raw's", *SENSORS, *(f"missed {k}" for k in KINDS))
+        title = f"{table}: mean cells at an update, and phantom / missed by sensor"
+        print_heading(title, "Source", "Phantom", "Missed", "Over raw's", *SENSORS, *(f"missed {k}" for k in KINDS))
         for row in (row for row in next(iter(drives.values())) if row[0] == table):
             keys = "phantoms", "missed"
             print_row(
@@ -143,7 +141,7 @@ def main() -> None:
     cv2.setNumThreads(1)
     stream = Stream(intrinsics(*SIZE), weights=options.weights, threads=1)  # each drive's stamps start it afresh
     seeds = TUNING if options.tuning else SCORED
-    print_tables({seed: count(processed(seed, stream, options.filtered)) for seed in seeds})
+    print_tables({seed: count(list(processed(seed, stream, options.filtered))) for seed in seeds})
 
 
 if __name__ == "__main__":

@@ -4,12 +4,17 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 from samples import PERIOD, image, pinhole, read_bag, read_image, write_bag, write_files
 
-from dcnlar_ros import Completer, Stream
+from dcnlar_ros import Completer, Result, Stream
+from dcnlar_ros.geometry.camera_model import CameraModel
+from dcnlar_ros.geometry.clouds import clean_cloud
 from dcnlar_ros.messages.encodings import decode_depth
 from dcnlar_ros.messages.topics import REALSENSE
 from dcnlar_ros.messages.types import SECOND
+from dcnlar_ros.observation import Observation
 from dcnlar_ros.result import MEASURED, NOTHING, REMEMBERED
 from dcnlar_ros.stream import Fusion
 from dcnlar_ros.synthetic import drives
@@ -75,6 +80,28 @@ def test_a_bag_gets_the_streams_pixels_and_their_cloud(dcnlar, tmp_path, drive, 
     assert cloud["confidence"].max() <= 1
 
 
+def thinned(depth, cell):
+    model = CameraModel(*depth.shape, *INTRINSICS)
+    return clean_cloud(Observation(depth, 1), Result.unfilled(depth, 1), model, cell)["z"]
+
+
+def test_thinning_passes_over_specks_and_flying_pixels_and_keeps_cables():
+    depth = np.full((16, 32), 3, np.float32)
+    depth[:, :4], depth[:, 4], depth[6, 9], depth[:, 13] = 1, 2, 0.5, 1.5
+    depth[range(16), range(16, 32)] = 2.5
+    expected = np.hstack([np.tile([1, 3, 3, 1.5], (4, 1)), 3 - 0.5 * np.eye(4)])
+    np.testing.assert_array_equal(thinned(depth, 4), expected)
+
+
+@given(st.integers(1, 40), st.integers(1, 40), st.integers(1, 16), st.sampled_from([0.02, 0.5, 1]))
+def test_each_square_with_a_distance_keeps_one_of_its_own(height, width, cell, density):
+    rng = np.random.default_rng(0)
+    depth = (rng.uniform(1, 1.2, (height, width)) * (rng.random((height, width)) < density)).astype(np.float32)
+    for (row, column), z in np.ndenumerate(thinned(depth, cell)):
+        square = depth[cell * row :, cell * column :][:cell, :cell]
+        assert z in square[square > 0] if square.any() else np.isnan(z)
+
+
 def test_nothing_is_fused_unless_it_is_asked_for(dcnlar, tmp_path, drive, monkeypatch):
     monkeypatch.setattr(Fusion, "fuse", lambda *_: pytest.fail("It fused a frame."))
     dcnlar("complete", write_bag(tmp_path / "in", filmed(drive[:2])), "-o", tmp_path / "out")
@@ -126,7 +153,7 @@ def test_one_frame_gives_a_ply_if_it_has_intrinsics(dcnlar, tmp_path, drive):
     np.testing.assert_array_equal(read_image(tmp_path / "clean.png"), result.clean)
 
 
-def test_live_it_remembers_and_neither_a_loop_nor_dropped_frames_nor_a_walker_leaves_a_ghost(tmp_path, drive):
+def test_live_it_remembers_as_in_replay_and_no_loop_dropped_frame_or_walker_leaves_a_ghost(dcnlar, tmp_path, drive):
     pytest.importorskip("rclpy", reason="needs ROS 2, or the `ros` extra")
     from live import NODE, running
 
@@ -136,7 +163,8 @@ def test_live_it_remembers_and_neither_a_loop_nor_dropped_frames_nor_a_walker_le
         rig.wait(lambda: all(stamp in each for each in rig.received.values()))
         return decode_depth(rig.received["depth_clean"][stamp]), records_of(rig.received["points_clean"][stamp])
 
-    with running([*NODE, "--ros-args", "-p", "memory:=0.5", "-p", "max_color_wait:=1.0"], tmp_path) as rig:
+    parameters = "-p", "memory:=0.5", "-p", "max_color_wait:=1.0", "-p", "runtime:=torch"
+    with running([*NODE, "--ros-args", *parameters], tmp_path) as rig:
         rig.listen("depth_clean", "points_clean")
         info = next(messages_of(drive[0], SECOND))[::2]
         rig.wait(lambda: all(rig.received.values()), lambda: (rig.publish(*info), rig.send()))
@@ -155,3 +183,10 @@ def test_live_it_remembers_and_neither_a_loop_nor_dropped_frames_nor_a_walker_le
             shot = walk[index]
             clean, _ = answer(shot._replace(depth=shot.depth * (shot.truth < 3)), start + 20 * SECOND + index * PERIOD)
             assert np.count_nonzero((shot.truth > 1.6) & (clean > 0) & (clean < 1500)) < 0.05 * shot.subject.sum()
+
+    messages = [each for index, shot in enumerate(drive) for each in messages_of(shot, start + index * PERIOD)]
+    bag, out = write_bag(tmp_path / "in", messages), tmp_path / "out"
+    dcnlar("complete", bag, "-o", out, "--clean", "--memory", 0.5, "--runtime", "torch")
+    for name, live in rig.received.items():
+        replayed = [bytes(each.data) for each in read_bag(out, f"/depth_completion/{name}")]
+        assert replayed == [bytes(live[start + index * PERIOD].data) for index in range(len(drive))]
