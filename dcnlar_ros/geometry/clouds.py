@@ -32,7 +32,10 @@ def nearest_points(depth: np.ndarray, unit: float, camera_model: CameraModel, ce
 
 
 def clean_cloud(observation: Observation, result: Result, camera_model: CameraModel, cell: int) -> np.ndarray:
-    """A POINT for each square of pixels: its nearest, but for strays. One without a distance is NaN, and else 0."""
+    """A POINT for each square of pixels: its nearest that is no stray, if it has such a one.
+
+    A square without a distance is NaN, and its other fields are 0.
+    """
     readings = distances(result.clean)
     pixels = _passing_over_strays(_nearest_of_each_square(readings, cell), readings, cell)
     points, usable = _points_at(pixels, readings, result.depth_scale, camera_model)

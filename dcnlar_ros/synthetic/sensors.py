@@ -23,7 +23,7 @@ _DISPARITIES = 48  # which makes the stereo camera's minimum range 0.4 m
 def active_stereo(rng: Generator, scene: Scene, view: View) -> np.ndarray:
     """Real semi-global matching of two noisy views, with dots projected from between them."""
     focal_baseline = scene.camera.focal * _BASELINE
-    rows, columns = np.indices(view.depth.shape, np.float32)
+    columns, rows = np.meshgrid(*(np.arange(side, dtype=np.float32) for side in view.depth.shape[::-1]))
 
     def infrared(side: View, towards_projector: float) -> np.ndarray:
         shifted = columns + towards_projector * focal_baseline / side.depth
