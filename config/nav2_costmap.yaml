@@ -10,7 +10,7 @@ local_costmap:
         enabled: true
         # No ray ever clears a false mark inside a lasting hole, so marks must fade by themselves.
         decay_model: 0  # linear
-        voxel_decay: 2.0  # seconds
+        voxel_decay: 0.5  # seconds; every wrong reading stays as long
         voxel_size: 0.05
         mark_threshold: 0
         combination_method: 1  # the maximum: this layer can add cost, and never take any away

@@ -33,6 +33,10 @@ class Cells(NamedTuple):
     def at_pixels(self, cells: np.ndarray, shape: tuple[int, ...]) -> np.ndarray:
         return cells_to_pixels(cells, self.stride, shape)
 
+    def indices(self, pixels: np.ndarray, width: int) -> tuple[np.ndarray, ...]:
+        """The rows and columns of the cells that hold these flat indices."""
+        return tuple(each // self.stride for each in np.divmod(pixels, width))
+
 
 class Fused(NamedTuple):
     """What a stream makes of a frame and those before it."""
@@ -50,6 +54,7 @@ class Result:
     trust_threshold: float
     cells: Cells | None = None
     fused: Fused | None = None
+    spared: np.ndarray | None = None  # the flat indices of readings that a stream keeps, though they are doubted
 
     @classmethod
     def unfilled(cls, depth: np.ndarray, unit: float) -> Result:
@@ -81,6 +86,8 @@ class Result:
         is_outlier = (self.cells.outlier > self.cells.outlier_threshold).view(np.uint8)
         rejected = self.cells.at_pixels(is_outlier, self.depth.shape).view(bool) & ~self.filled
         rejected[rejected] = distances(self.depth[rejected]) > 0
+        if self.spared is not None:
+            rejected.put(self.spared, False)
         return rejected
 
     @cached_property
@@ -103,7 +110,7 @@ class Result:
         """The probability that `clean` is within 5% of the truth, at these indices of the flattened image."""
         measured, estimated = np.ones(1), np.zeros(1)
         if self.cells:
-            cells = tuple(each // self.cells.stride for each in np.divmod(pixels, self.depth.shape[1]))
+            cells = self.cells.indices(pixels, self.depth.shape[1])
             estimated = self.cells.confidence[cells]
             measured = 1 - self.cells.outlier[cells] if self.cells.outlier_threshold < 1 else measured
         by_source = [np.zeros(1), measured, np.array(REMEMBERED_CONFIDENCE), estimated]

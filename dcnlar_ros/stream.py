@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 
 from dcnlar_ros.completer import Completer
-from dcnlar_ros.depth import BEYOND_RANGE
+from dcnlar_ros.depth import BEYOND_RANGE, distances
 from dcnlar_ros.errors import InputError
 from dcnlar_ros.geometry.camera_model import CameraModel
 from dcnlar_ros.geometry.tracking import STILL, View, track
@@ -23,6 +23,7 @@ from dcnlar_ros.result import Fused, Result, cells_to_pixels
 from dcnlar_ros.steadying import NEW_WEIGHT, steadied
 
 MEMORY = 1.0  # seconds
+_NEARER = 0.9  # than in the frame before, as a ratio
 _LEAST_SIDE = 16  # pixels; a smaller frame shows no motion
 
 
@@ -73,6 +74,7 @@ class _Past:
     view: View | None
     memory: Memory
     steady: np.ndarray  # the running mean of each pixel
+    raw: np.ndarray  # the last frame, in its own type
 
 
 class Fusion:
@@ -91,10 +93,14 @@ class Fusion:
         if result.method is None or stamp is None or not self._seconds or min(shape) < _LEAST_SIDE:
             return result
         form = shape, observation.depth.dtype, observation.unit, observation.camera_model
+        if past and (past.form != form or not 0 < stamp - past.stamp <= self._seconds):
+            past = None
+        result = _sparing_what_comes_nearer(result, past.raw) if past else result
         now = Present.of(observation, result)
 
         memory, steady, view = Memory.empty(*now.depth.shape), now.readings, None
-        if past and past.form == form and 0 < (elapsed := stamp - past.stamp) <= self._seconds:
+        if past:
+            elapsed = stamp - past.stamp
             motion, view = _track(past, now, observation)
             if warped := _warp(past, motion, now, result):
                 memory, expected = warped
@@ -109,8 +115,18 @@ class Fusion:
 
         if view is None and now.grey is not None:
             view = View(now.grey, now.colour[..., 3] > 0, memory.depth)
-        self._past = _Past(form, stamp, observation.pose, view, memory, steady)
+        self._past = _Past(form, stamp, observation.pose, view, memory, steady, observation.depth.copy())
         return replace(result, fused=Fused(_overlaid(result.clean, steady), remembered))
+
+
+def _sparing_what_comes_nearer(result: Result, before: np.ndarray) -> Result:
+    """A moving thing's leading edge looks like a false match, but must not show late. It takes more doubt to reject."""
+    if result.cells is None:
+        return result
+    pixels = np.flatnonzero(result.rejected)
+    is_nearer = distances(result.depth.take(pixels)) < _NEARER * distances(before.take(pixels))
+    outlier = result.cells.outlier[result.cells.indices(pixels, before.shape[1])]
+    return replace(result, spared=pixels[is_nearer & (outlier < (1 + result.cells.outlier_threshold) / 2)])
 
 
 def _track(past: _Past, now: Present, observation: Observation) -> tuple[np.ndarray | None, View | None]:

@@ -64,8 +64,8 @@ def test_the_clean_layer_keeps_a_mark_until_a_reading_sees_through_it():
 
 def test_the_added_layer_forgets_by_time_alone():
     layer = DecayingLayer(ADDED)
-    assert marks(layer, 0, points=POST) == marks(layer, 1.9, points_measured=BEYOND) == [20]
-    assert marks(layer, 2.1) == []
+    assert marks(layer, 0, points=POST) == marks(layer, 0.4, points_measured=BEYOND) == [20]
+    assert marks(layer, 0.6) == []
 
 
 @pytest.mark.parametrize("sensor", SENSORS)

@@ -256,3 +256,14 @@ def test_a_refused_frame_loses_no_memory(stream, bad):
     with pytest.raises(InputError, match="Give"):
         stream(shot.truth, shot.rgb, **{"stamp": 0.1} | bad)
     assert REMEMBERED in stream(holed(shot.truth), shot.rgb, stamp=0.2).source
+
+
+@pytest.mark.parametrize(("was", "outlier", "is_kept"), [(3000, 0.6, True), (3000, 0.9, False), (1000, 0.6, False)])
+def test_a_doubted_reading_is_kept_if_it_has_come_nearer_unless_it_is_surely_wrong(was, outlier, is_kept):
+    fusion, patch = Fusion(), np.s_[20:24, 30:34]
+    for stamp, millimetres in enumerate([was, 1000]):
+        depth, doubt = np.full((60, 80), 3000, "u2"), np.zeros((60, 80), "f4")
+        depth[patch], doubt[patch] = millimetres, outlier * (millimetres == 1000)
+        result = Result(depth, depth == 0, "sbi", 0.001, 0.9, Cells(np.ones_like(doubt), doubt, 0.4, 1))
+        result = fusion.fuse(Observation(depth, 0.001, stamp=stamp / 30), result)
+    assert (result.clean[patch] == 1000).all() == is_kept != result.rejected[patch].all()
