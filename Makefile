@@ -30,6 +30,7 @@ ifdef ROS_DISTRO
 	$(PIP) --requirement requirements/tools.txt
 	$(BIN)/python -m pip list --format=freeze | sed -nE '/^(numpy|torch)==/p' > .venv/keep.txt
 	grep -q '^torch==' .venv/keep.txt || cat requirements/constraints.txt >> .venv/keep.txt
+	! grep -q '^torch==2\.[0-5]\.' .venv/keep.txt || echo 'transformers<4.56' >> .venv/keep.txt  # newer ones refuse it
 	$(INSTALL) --requirement requirements/base.txt
 	$(BIN)/python -c 'import cv2' 2>/dev/null || $(INSTALL) opencv-contrib-python-headless
 	$(INSTALL) --no-deps --editable .

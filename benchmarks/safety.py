@@ -6,6 +6,7 @@ from pathlib import Path
 
 import numpy as np
 
+from benchmarks import shapes
 from benchmarks.streams import print_heading, print_row
 from dcnlar_ros import Completer
 from dcnlar_ros.depth import nearest_fill
@@ -25,6 +26,16 @@ def sets(data: Path) -> Iterator[tuple[str, list[Trial]]]:
     yield "Hidden, robot", hidden_trials(read_frames(data / "streams" / "d435_robot", "depth"), rng)
     erased = [erased_trial(frame, rng) for frame in read_frames(data / "sun" / "frames", "depth")]
     yield "Erased objects", [trial for trial in erased if trial.scored.any()]
+
+
+def floor_rise(completer: Completer) -> list[float]:
+    """The most that a trusted floor rises within 2.5 m and anywhere, as a share of the camera's height."""
+    rises = []
+    for trial in shapes.floors():
+        trusted = trial.completed_by(completer).trusted
+        rise = np.where(trial.scored & (trusted > 0), 1 - trusted / trial.truth, 0)
+        rises.append([rise[trial.truth < 2.5].max(initial=0), rise.max()])
+    return np.max(rises, axis=0).tolist()
 
 
 def score(completer: Completer, trials: list[Trial], readings_have_truth: bool) -> list[str]:
@@ -60,6 +71,11 @@ def main() -> None:
         for title, method in (("DC-NLAR", "dcnlar"), ("SBI", "sbi")):
             figures = score(completer.configured(method, completer.trust_threshold), trials, name == "Stereo")
             print_row(name, title, *figures)
+    print_heading("The most that a trusted floor rises", "Method", "Within 2.5 m", "Anywhere")
+    for title, method in (("DC-NLAR", "dcnlar"), ("SBI", "sbi")):
+        print_row(
+            title, *(f"{rise:.1%}" for rise in floor_rise(completer.configured(method, completer.trust_threshold)))
+        )
 
 
 if __name__ == "__main__":

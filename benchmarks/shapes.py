@@ -1,4 +1,4 @@
-"""Two generated tests, at 640x480: a hole along a sharp edge, and a cable that is measured in part."""
+"""Generated tests, at 640x480: a hole along a sharp edge, a cable that is measured in part, and holes in a floor."""
 
 from collections.abc import Iterator
 
@@ -39,3 +39,19 @@ def cables() -> Iterator[Trial]:
     for rng, across, along in _scenes():
         cable = np.abs(across + 30 * np.sin(along / 150)) < 3
         yield _trial(rng, cable, cable & (along / rng.uniform(10, 30) % 3 > 1))
+
+
+def floors() -> Iterator[Trial]:
+    """From 1.2 m up, at any pitch, with a wall 3 to 7 m ahead. In a third of them the holes glare."""
+    down = np.tile((np.arange(480)[:, None] - 240) / 520, 640)
+    for seed in range(45):
+        rng = np.random.default_rng([8, seed])
+        pitch = rng.uniform(0, 0.8)
+        to_floor = 1.2 / np.maximum(down * np.cos(pitch) + np.sin(pitch), 1e-3)
+        to_wall = rng.uniform(3, 7) / (np.cos(pitch) - down * np.sin(pitch))
+        truth, is_floor = np.minimum(to_floor, to_wall).astype(np.float32), to_floor < to_wall
+        hole = smooth_noise(rng, down.shape, rng.uniform(5, 50)) > rng.uniform(0.5, 1.5)
+        rgb = rng.uniform(70, 220, (2, 3))[is_floor.astype(int)] + 3 * smooth_noise(rng, down.shape, 8)[..., None]
+        rgb[hole & (seed % 3 == 0)] = 245
+        depth = truth * (1 + 0.003 * smooth_noise(rng, down.shape, 3)) * ~hole
+        yield Trial(depth, (rgb + rng.normal(0, 2, rgb.shape)).clip(0, 255).astype(np.uint8), truth, hole & is_floor)

@@ -8,9 +8,11 @@ from training.data import read_frames
 
 PARTS = {
     "python": speed_python.beside_peers,
+    "full": speed_python.full_preset,
     "steps": speed_python.by_step,
     "command": speed_processes.command_line,
     "node": speed_processes.node,
+    "cold": speed_processes.cold_node,
     "runtimes": speed_runtimes.compare,
 }
 

@@ -1,6 +1,7 @@
 """Time and memory of the command line and of the node, each as a process of its own."""
 
 import multiprocessing
+import os
 import re
 import subprocess
 import sys
@@ -9,23 +10,27 @@ import time
 from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
+from unittest.mock import patch
 
 import numpy as np
 import psutil
 
-from benchmarks.streams import CAMERA, D435_TRANSFORM, SIZES, TOPICS, Size, print_heading, print_row, resized, stream
+from benchmarks.streams import CAMERA, D435_TRANSFORM, TOPICS, Size, print_heading, print_row, resized, stream
 from dcnlar_ros import Completer
 from dcnlar_ros.messages.types import Entry
 from dcnlar_ros.recordings.images import write_image
 from training.data import Frame
 
-METHODS = ("dcnlar", "sbi")
+OPTIONS = {"dcnlar": "--method dcnlar", "sbi": "--method sbi", "full": "--weights dcnlar-full"}
+COMMAND_SIZES = [(320, 240), (640, 480), (1920, 1080), (8192, 8192)]
+NODE_COLUMNS = "Input", "With", "Frames", "Guided", "Median ms", "99th", "CPU ms a frame", "Peak MB", "First frame, s"
 NODE_CASES = [
-    ("640x480", (640, 480), None, "auto", []),
-    ("640x480", (640, 480), None, "sbi", []),
-    ("640x480, with `~/points_clean`", (640, 480), None, "auto", ["points_clean"]),
-    ("1280x720", (1280, 720), None, "auto", []),
-    ("Stock RealSense, with clouds", (848, 480), (1280, 720), "auto", ["points", "points_measured"]),
+    ("640x480", (640, 480), None, "method:=auto", []),
+    ("640x480", (640, 480), None, "method:=sbi", []),
+    ("640x480", (640, 480), None, "weights:=dcnlar-full", []),
+    ("640x480, with `~/points_clean`", (640, 480), None, "method:=auto", ["points_clean"]),
+    ("1280x720", (1280, 720), None, "method:=auto", []),
+    ("Stock RealSense, with clouds", (848, 480), (1280, 720), "method:=auto", ["points", "points_measured"]),
 ]
 
 
@@ -34,23 +39,24 @@ def peak_megabytes(pid: int) -> int:
     return int(re.search(r"VmHWM:\s*(\d+)", Path(f"/proc/{pid}/status").read_text())[1]) // 1024
 
 
-def fill_cache(size: Size) -> None:
-    Completer(threads=1).prepare(size[::-1], np.dtype(np.uint16))
+def fill_cache(size: Size, weights: str | None = None) -> None:
+    Completer(weights=weights, threads=1).prepare(size[::-1], np.dtype(np.uint16))
 
 
 def command_line(frames: list[Frame]) -> None:
-    print_heading("`dcnlar complete` on one image, warm cache: seconds and peak MB", "Size", *METHODS)
-    for size in SIZES:
+    print_heading("`dcnlar complete` on one image, warm cache: seconds and peak MB", "Size", *OPTIONS)
+    for size in COMMAND_SIZES:
         fill_cache(size)
+        fill_cache(size, "dcnlar-full")
         with tempfile.TemporaryDirectory() as folder:
             rgb, depth, _ = resized(frames[0], size)
             write_image(Path(folder, "rgb.png"), rgb)
             write_image(Path(folder, "depth.png"), depth)
-            print_row("{}x{}".format(*size), *(_complete(folder, method) for method in METHODS))
+            print_row("{}x{}".format(*size), *(_complete(folder, method) for method in OPTIONS))
 
 
 def _complete(folder: str, method: str) -> str:
-    arguments = f"-m dcnlar_ros.cli complete depth.png --rgb rgb.png --method {method} -o {method}.png".split()
+    arguments = f"-m dcnlar_ros.cli complete depth.png --rgb rgb.png {OPTIONS[method]} -o {method}.png".split()
     started, peak = time.perf_counter(), 0
     with subprocess.Popen([sys.executable, *arguments], cwd=folder, stdout=subprocess.DEVNULL) as process:
         while process.poll() is None:
@@ -62,16 +68,26 @@ def _complete(folder: str, method: str) -> str:
 
 
 def node(frames: list[Frame]) -> None:
-    columns = "Frames", "Guided", "Median ms", "99th", "CPU ms a frame", "Peak MB", "First frame, s"
-    print_heading("The node at 30 Hz, with the publisher on the same cores", "Input", "Method", *columns)
-    for title, size, colour_size, method, clouds in NODE_CASES:
-        fill_cache(size)
-        with multiprocessing.get_context("spawn").Pool(1) as pool:  # a process reads its DDS profile only once
-            print_row(title, method, *pool.apply(_stream_to_node, (frames, size, colour_size, method, clouds)))
+    print_heading("The node at 30 Hz, with the publisher on the same cores", *NODE_COLUMNS)
+    for case in NODE_CASES:
+        fill_cache(case[1], case[3].partition("weights:=")[2])
+        _print_node_row(frames, *case)
+
+
+def cold_node(frames: list[Frame]) -> None:
+    print_heading("The same from an empty cache. The compiling process is not counted", *NODE_COLUMNS)
+    for case in (NODE_CASES[0], NODE_CASES[-1]):
+        with tempfile.TemporaryDirectory() as cache, patch.dict(os.environ, XDG_CACHE_HOME=cache):
+            _print_node_row(frames, *case)
+
+
+def _print_node_row(frames: list[Frame], title: str, size: Size, colour: Size | None, setting: str, clouds: list[str]):
+    with multiprocessing.get_context("spawn").Pool(1) as pool:  # a process reads its DDS profile only once
+        print_row(title, setting, *pool.apply(_stream_to_node, (frames, size, colour, setting, clouds)))
 
 
 def _stream_to_node(
-    frames: list[Frame], size: Size, colour_size: Size | None, method: str, clouds: list[str]
+    frames: list[Frame], size: Size, colour_size: Size | None, setting: str, clouds: list[str]
 ) -> list[object]:
     import rclpy
     from diagnostic_msgs.msg import DiagnosticArray
@@ -89,7 +105,7 @@ def _stream_to_node(
         yield from stream(frames[:5], 450 if colour_size else 240, size, colour_size)
         usage.extend([sum(process.cpu_times()[:2]) - before, peak_megabytes(process.pid)])
 
-    arguments = "-p", f"method:={method}", "-p", f"depth_to_color:={D435_TRANSFORM}", "--log-level", "error"
+    arguments = "-p", setting, "-p", f"depth_to_color:={D435_TRANSFORM}", "--log-level", "error"
     is_stock = bool(colour_size)
     stay_on_this_machine()
     if not is_stock:  # a stock driver publishes with the DDS defaults

@@ -45,6 +45,16 @@ def beside_peers(frames: list[Frame]) -> None:
             print_row("{}x{}".format(*size), f"{holes:.0%}", *times.values(), times["Telea"] / times["DC-NLAR"])
 
 
+def full_preset(frames: list[Frame]) -> None:
+    print_heading("`full` in Python: median wall ms", "Size", "One thread", "Two threads", "Telea")
+    cv2.setNumThreads(1)
+    for size in ((320, 240), (640, 480), (1920, 1080)):
+        fills = {threads: Completer(weights="dcnlar-full", threads=threads) for threads in (1, 2)}
+        inputs = [(each.depth, each.rgb) for each in (resized(frame, size) for frame in frames[:11])]
+        times = interleaved({**fills, "Telea": baselines.telea}, inputs)
+        print_row("{}x{}".format(*size), *(np.median(wall) for wall, _ in times.values()))
+
+
 def by_step(frames: list[Frame]) -> None:
     settings = Settings(depth_to_color=D435_TRANSFORM)
     pipeline = Pipeline(settings)

@@ -26,7 +26,7 @@
     # auto is OpenVINO on the CPU and a CUDA graph on a GPU. torch is slower, and compiles nothing.
     runtime: auto
 
-    # A file from `python -m training.train`. It replaces the one method that it names.
+    # dcnlar-full (for a GPU), sbi-paper, or a file from `python -m training.train`. It replaces the one method that it names.
     weights: ""
 
     # Metres per unit of 16-bit depth.

@@ -80,6 +80,10 @@ class Completer:
             inputs = _named_inputs(Observation(np.zeros(shape, dtype), 1.0), self._models[name])
             self._runners[name].prepare(signature_of(inputs))
 
+    def unload(self) -> None:
+        """Frees the memory of all that is compiled. What is needed again comes back from the cache."""
+        self._pool.clear()
+
     def __call__(
         self,
         depth: np.ndarray,
@@ -113,13 +117,13 @@ class Completer:
         return Result(dense, is_hole(depth), method, observation.unit, self.trust_threshold, cells)
 
     def _use(self, networks: Mapping[str, Network], mode: Mode) -> None:
-        self.device, pool = mode.device, ProgramPool()
+        self.device, self._pool = mode.device, ProgramPool()
         self._models = {name: FrameModel(network, mode.half) for name, network in networks.items()}
         self._runners = {
             name: Runner(
                 model,
                 mode.device,
-                pool,
+                self._pool,
                 # Tracing a paper preset for the CPU takes minutes.
                 compiles=mode.compiles and (mode.device != _CPU or model.network.config.preset != "paper"),
                 threads=self._threads,

@@ -38,7 +38,7 @@ class Settings:
     )
     device: str = _setting("auto", "auto takes CUDA when it is there.", choices=("auto", "cpu", "cuda"))
     runtime: str = _setting("auto", "auto is OpenVINO or a CUDA graph; torch is plain.", choices=("auto", "torch"))
-    weights: str = _setting("", "A .safetensors file that replaces the shipped weights of its method.")
+    weights: str = _setting("", "dcnlar-full, sbi-paper or a .safetensors file, to replace the weights of its method.")
     depth_scale: float = _setting(0.001, "Metres per unit of 16-bit depth.", range=(1e-9, 1e3))
     float_depth_scale: float = _setting(1.0, "Metres per unit of float depth.", range=(1e-9, 1e3))
     trust_threshold: float = _setting(

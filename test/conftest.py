@@ -4,8 +4,10 @@ from pathlib import Path
 import pytest
 from hypothesis import settings
 
-from dcnlar_ros import Completer
+from dcnlar_ros import Completer, InputError
 from dcnlar_ros.cli.__main__ import main
+from dcnlar_ros.models import backbone
+from dcnlar_ros.models.weights import load_weights
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=25, database=None)
 settings.load_profile("seeded")
@@ -22,6 +24,27 @@ os.environ["XDG_CACHE_HOME"] = str(Path(__file__).resolve().parents[1] / ".pytes
 @pytest.fixture(scope="session", params=["dcnlar", "sbi"])
 def completer(request):
     return Completer(request.param, device="cpu")
+
+
+@pytest.fixture(scope="session")
+def backbone_folder():
+    try:
+        return backbone.download()
+    except InputError as error:
+        pytest.skip(f"needs the backbone of dcnlar-full: {error}")
+
+
+@pytest.fixture(scope="session")
+def shipped(request):
+    """Loads weights by their name, or skips."""
+
+    def load(name):
+        network = load_weights(name)[0]
+        if network.config.backbone:
+            request.getfixturevalue("backbone_folder")
+        return network
+
+    return load
 
 
 @pytest.fixture(scope="session")

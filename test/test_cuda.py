@@ -170,7 +170,7 @@ def test_the_gpus_program_on_cpu_tensors_runs_on_after_a_failed_capture(name, mo
 
 
 @pytest.mark.parametrize("name", sorted(SHIPPED))
-def test_a_frame_does_nothing_that_a_capture_forbids(name):
+def test_a_frame_does_nothing_that_a_capture_forbids(name, shipped):
     """The meta device has no values to read back or to branch on, and this forbids uploads."""
 
     class NoUploads(TorchDispatchMode):
@@ -180,7 +180,7 @@ def test_a_frame_does_nothing_that_a_capture_forbids(name):
             assert not any(each.is_cpu and (each.ndim or is_copy) for each in tensors), operation
             return operation(*args, **(kwargs or {}))
 
-    model = FrameModel(load_weights(name)[0]).to("meta")
+    model = FrameModel(shipped(name)).to("meta")
     inputs = [torch.empty(479, 847, dtype=torch.int16, device="meta")]
     if model.network.config.uses_colour:
         cells = inputs[0][:: model.stride((479, 847)), :: model.stride((479, 847))]

@@ -8,7 +8,7 @@ import torch
 
 from dcnlar_ros.models.blocks import non_local_mean
 from dcnlar_ros.models.config import PRESETS, preset_config
-from dcnlar_ros.models.network import Prediction
+from dcnlar_ros.models.network import Prediction, StageState
 from dcnlar_ros.models.preprocess import normalise_colour, preprocess
 from dcnlar_ros.models.sbi import split_bregman
 from dcnlar_ros.models.weights import build_network
@@ -92,7 +92,18 @@ def test_every_reading_reaches_the_data_step_of_every_stage(place):
     _, state = body.begin(inputs)
     for stage in body.stages:
         cell = tuple(index // 2 ** (stage.level + 1) for index in place)
-        assert state.readings[stage.level][0, 1].sum(0).nonzero().tolist() == [list(cell)]
+        assert state.readings[stage.level][(0, 1, *cell)] > 0
+
+
+@pytest.mark.parametrize(("outlier_logit", "expected"), [(-30, 0.01 / 1.04), (30, 0)])
+def test_the_data_step_shifts_a_hole_by_the_residual_of_its_rim_unless_that_is_judged_wrong(outlier_logit, expected):
+    stage = build_network(PRESETS["dcnlar-lite"]).body.stages[0]
+    y, mask = planes([0.1, 0.2, 0.3, 0.4, 0.5, 0.6]), planes([1, 1, 0, 0, 0, 0])
+    heads = {"outlier": torch.full_like(y, outlier_logit), "gains": torch.full_like(y, 30)}
+    state = StageState(None, readings={stage.level: torch.cat([y * mask, mask], 1)}, heads=heads)
+    F = stage.consistency(y + 0.01, state)
+    # The rim reaches two cells, and its residual is damped by 1 + (0.01 / 0.05)².
+    assert F.flatten()[2:].tolist() == pytest.approx([expected, expected, 0, 0], abs=1e-5)
 
 
 def test_the_paper_preset_has_the_layers_of_section_3_3():

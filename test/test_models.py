@@ -5,6 +5,7 @@ import pytest
 import torch
 from hypothesis import given
 from hypothesis import strategies as st
+from samples import box_and_wall
 
 from dcnlar_ros import Completer
 from dcnlar_ros.models import grid
@@ -32,7 +33,7 @@ def test_expanding_keeps_slopes_and_edges(stride):
     edge = torch.where(torch.arange(8 * stride) < 4 * stride, 1.0, 3.0).expand(8 * stride, -1)
     for image in (ramp, edge):
         cells = torch.nn.functional.avg_pool2d(image[None, None], stride)
-        back = grid.expand_depth(cells, stride, tuple(image.shape))[0, 0]
+        back = grid.expand_planes(grid.as_planes(cells), stride, tuple(image.shape))
         torch.testing.assert_close(back[stride:-stride, stride:-stride], image[stride:-stride, stride:-stride])
 
 
@@ -96,3 +97,12 @@ def test_the_sbi_paper_preset_keeps_more_than_8_bits():
 def test_a_cell_takes_the_mean_colour_and_the_last_pixels_fill_up_the_last_cell():
     rgb = torch.arange(3 * 3 * 3, dtype=torch.uint8).reshape(3, 3, 3)
     assert grid.reduce_colour(rgb, 2)[0, 1].tolist() == [[7, 11.5], [20.5, 25]]
+
+
+@pytest.mark.parametrize("dtype", ["u2", "f4"])
+def test_a_frame_in_bands_comes_out_as_in_one_piece(monkeypatch, dtype):
+    depth, rgb, _ = box_and_wall(0, 59, 1301)
+    complete = Completer(device="cpu", runtime="torch")
+    whole = complete(depth.astype(dtype), rgb)
+    monkeypatch.setattr(grid, "_BAND_PIXELS", 20_000)
+    np.testing.assert_allclose(complete(depth.astype(dtype), rgb).depth, whole.depth, rtol=1e-3)

@@ -143,6 +143,8 @@ def cached(key, make, cached=openvino_program.cached):
     return cached(key, make)
 
 openvino_program.cached = cached
+from dcnlar_ros import Completer
+Completer.prepare = lambda *_: None  # the start waits for the usual frame
 main()
 """
 

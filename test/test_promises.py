@@ -1,4 +1,4 @@
-"""What holds for every frame and each method."""
+"""What holds for every frame and each preset that runs live."""
 
 import numpy as np
 import pytest
@@ -6,7 +6,15 @@ from hypothesis import given
 from hypothesis import strategies as st
 from samples import box_and_wall
 
+from dcnlar_ros import Completer
+
 SPECIAL = [0, np.nan, -1.5, np.inf, -np.inf]
+
+
+@pytest.fixture(scope="module", params=["dcnlar-lite", "dcnlar-full", "sbi-lite"])
+def completer(request, shipped):
+    network = shipped(request.param)
+    return Completer(network.config.method, network, "cpu", runtime="torch" if network.config.backbone else "auto")
 
 
 @st.composite

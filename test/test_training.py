@@ -21,12 +21,12 @@ from dcnlar_ros.models.config import preset_config
 from dcnlar_ros.models.weights import build_network, load_weights, save_weights
 from training.calibration import completer_of, fit_platt
 from training.checkpoint import load_checkpoint
-from training.examples import Examples
+from training.examples import ROUND, Examples
 from training.optimiser import WARM_UP_STEPS, PaperAdam
 from training.recipe import RECIPES, load_recipe
 from training.run import Run
 from training.scenes import load_scenes
-from training.train import read_corpus
+from training.train import read_corpus, start_from
 
 
 @pytest.fixture(scope="module")
@@ -162,6 +162,26 @@ def test_sbis_paper_preset_learns_to_denoise_patches_that_it_has_not_seen(root, 
         run.backward(examples[step], step)
         run.optimiser.step(WARM_UP_STEPS + step)
     assert loss() < 0.4 * before
+
+
+def test_a_colour_image_comes_again_a_round_later_with_other_holes(root):
+    recipe = replace(load_recipe("dcnlar-full"), batches=[[40, 64, 80]], colour_reuse=2)
+    corpus = read_corpus(root / "ours", None)
+    examples = Examples(recipe, corpus, 0)
+    examples.scenes = load_scenes(root / "scenes", 1, corpus.dense, workers=1)
+    first, again, new = (examples[3 + rounds * ROUND] for rounds in range(3))
+    assert (first.rgb * first.has_colour).equal(again.rgb * again.has_colour)
+    assert ((first.depth > 0) != (again.depth > 0)).flatten(1).any(1).float().mean() > 0.5
+    assert not first.rgb.equal(new.rgb)
+
+
+def test_full_starts_as_lite_and_every_weight_of_it_learns(root, tmp_path, backbone_folder):
+    recipe = replace(load_recipe("dcnlar-full").chain()[0], batches=[[2, 48, 64]], mix={"paper": 1})
+    run = Run(recipe, start_from(recipe)[0], tmp_path, torch.device("cpu"), False)
+    examples = Examples(recipe, read_corpus(root / "hdf5", None), 0)
+    assert run.backward(examples[0], 0).isfinite()
+    assert all(each.grad is not None and each.grad.any() for each in run.network.body.encoder.semantics.parameters())
+    assert all(each.grad is not None for each in run.network.parameters())
 
 
 GRADIENTS = """

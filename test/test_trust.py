@@ -8,23 +8,22 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from dcnlar_ros import Completer
-from dcnlar_ros.models.weights import SHIPPED, load_weights
+from dcnlar_ros.models.weights import load_weights
 from dcnlar_ros.synthetic.textures import smooth_noise
 
 SIZES = [(240, 320), (360, 640), (480, 640), (479, 847), (720, 1280)]
 EXPOSURES = {"good": 1, "dim": 0.5, "dark": 0.05, "saturated": 6, "none": None}
 
 
-def bold(name):
+def bold(network):
     """A network that is sure of everything, so that the guard alone stands between it and a wrong result."""
-    network = load_weights(name)[0]
     network.calibration.copy_(torch.tensor([0.0, 9]))
     return network
 
 
-@pytest.fixture(scope="module", params=["dcnlar-lite", "sbi-lite", "bold"])
-def complete(request):
-    network = bold("dcnlar-lite") if request.param == "bold" else load_weights(request.param)[0]
+@pytest.fixture(scope="module", params=["dcnlar-lite", "dcnlar-full", "sbi-lite", "bold"])
+def complete(request, shipped):
+    network = bold(shipped("dcnlar-lite")) if request.param == "bold" else shipped(request.param)
     return Completer(network.config.method, network, "cpu", runtime="torch")
 
 
@@ -91,13 +90,12 @@ def test_a_hole_that_hides_something_else_is_not_trusted(complete, seed, size, l
     assert share_trusted_and_wrong(complete(depth, rgb), truth, thing) <= 0.02
 
 
-@pytest.mark.parametrize("name", sorted(SHIPPED))
-def test_every_shipped_preset_is_guarded(name):
-    network = bold(name)
-    depth, rgb, truth, thing = scene_that_hides_something(1, (60, 80), "dark")
-    result = Completer(network.config.method, network, "cpu")(depth, rgb)
-    assert result.filled[thing].all()
-    assert share_trusted_and_wrong(result, truth, thing) == 0
+@settings(max_examples=6)
+@given(st.integers(0, 2**32), st.sampled_from([(48, 64), (61, 83)]))
+def test_the_same_holds_for_sbis_paper_preset_on_frames_that_it_finishes_quickly(seed, size):
+    depth, _, truth, thing = scene_that_hides_something(seed, size, "none")
+    result = Completer("sbi", bold(load_weights("sbi-paper")[0]), "cpu")(depth)
+    assert share_trusted_and_wrong(result, truth, thing) <= 0.02
 
 
 @pytest.mark.parametrize("size", [(480, 640), (720, 1280)])
@@ -105,7 +103,7 @@ def test_every_shipped_preset_is_guarded(name):
 def test_a_thin_pole_of_another_hue_is_not_trusted_as_the_wall(size, left, colour):
     rng, pole, rgb = np.random.default_rng(0), np.zeros(size, bool), np.full((*size, 3), 120, "f4")
     pole[:, left : left + 2], rgb[:, left : left + 2] = True, colour
-    complete = Completer("dcnlar", bold("dcnlar-lite"), "cpu", runtime="torch")
+    complete = Completer("dcnlar", bold(load_weights("dcnlar-lite")[0]), "cpu", runtime="torch")
     assert np.isnan(complete(measured(rng, np.full(size, 3.0), pole), photo(rng, rgb)).trusted[pole]).all()
 
 

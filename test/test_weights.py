@@ -20,10 +20,10 @@ from dcnlar_ros.synthetic.scenes import random_scene
 LITE = SHIPPED["dcnlar-lite"]
 
 
-@pytest.mark.parametrize("name", ["dcnlar-lite", "sbi-lite", "sbi-paper"])
+@pytest.mark.parametrize("name", ["dcnlar-lite", "dcnlar-full", "sbi-lite", "sbi-paper"])
 def test_shipped_weights_are_small_and_say_where_they_came_from(name):
     method, metadata = load_weights(name)
-    assert SHIPPED[name].stat().st_size <= 3_000_000
+    assert SHIPPED[name].stat().st_size <= (20e6 if name == "dcnlar-full" else 3e6)
     assert method.config.name == name
     assert metadata["command"].startswith("python -m training.train")
     assert method.calibration.tolist() != [1, 0]
@@ -84,11 +84,21 @@ def test_the_paper_preset_of_format_1_gains_a_mask_and_a_judgement_that_change_n
     assert network.outlier_threshold == 1
 
 
-def test_reshaping_keeps_the_layers_in_common(released):
+def test_reshaping_keeps_the_channels_in_common(released):
     old = load_weights(released("dcnlar-lite"))[0]
     new = reshaped(old, PRESETS["dcnlar-lite"])
     assert new.config == PRESETS["dcnlar-lite"] != old.config
     assert new.body.stages[3].heads.linear.weight.equal(old.body.stages[3].heads.linear.weight)
+
+
+def test_a_widened_network_starts_out_as_the_narrow_one():
+    narrow = load_weights("dcnlar-lite")[0]
+    wide = reshaped(
+        narrow, replace(narrow.config, encoder_widths=(40, 48, 64, 96, 99), decoder_widths=(24, 40, 64, 64))
+    )
+    depth, rgb, _ = box_and_wall()
+    before, after = (Completer("dcnlar", each, "cpu", runtime="torch")(depth, rgb) for each in (narrow, wide))
+    np.testing.assert_allclose(after.depth, before.depth, atol=1)
 
 
 def rewritten(path, tensors=(), **metadata):
@@ -114,21 +124,42 @@ def test_unusable_weights_are_explained(tmp_path, write, message):
         Completer(weights=tmp_path / "weights")
 
 
-def test_the_shipped_dcnlar_is_worse_without_its_nlar():
+@pytest.mark.parametrize("module", ["nlar", "consistency"])
+def test_the_shipped_dcnlar_is_worse_without_a_module(module):
+    """The data step corrects small offsets, so it shows far more in the median error than in the mean."""
     whole = load_weights("dcnlar-lite")[0]
-    ablated = restore_network(replace(whole.config, nlar=False), whole.state_dict())
+    ablated = restore_network(replace(whole.config, **{module: False}), whole.state_dict())
     completers, errors = [Completer("dcnlar", each, "cpu", runtime="torch") for each in (whole, ablated)], []
     for seed in range(6):
         rng = np.random.default_rng([11, seed])
         rgb, truth, _ = render(random_scene(rng, 240, 320))
         for depth in (sense(rng, truth, rgb), truth * (rng.random(truth.shape) < 0.01)):
-            errors.append([np.abs(each(depth, rgb).depth / truth - 1)[depth == 0].mean() for each in completers])
+            pixels = [np.abs(each(depth, rgb).depth / truth - 1)[depth == 0] for each in completers]
+            errors.append([(each.mean(), np.median(each)) for each in pixels])
     with_it, without_it = np.exp(np.log(errors).mean(0))
-    assert without_it > 1.05 * with_it
+    mean, median = without_it / with_it
+    assert mean > (1.05 if module == "nlar" else 1)
+    assert median > 1.03
 
 
-def test_no_weight_of_eq_17_is_negative_in_the_shipped_dcnlar():
-    steps = load_weights("dcnlar-lite")[0].steps
+@pytest.mark.parametrize("name", ["dcnlar-lite", "dcnlar-full"])
+def test_an_edge_in_the_colour_is_followed_across_a_wide_hole(shipped, name):
+    complete, wrong = Completer("dcnlar", shipped(name), "cpu", runtime="torch"), []
+    for rng in map(np.random.default_rng, range(8)):
+        rows, columns = np.indices((160, 208)) - rng.integers([70, 90], [90, 118])[:, None, None]
+        angle = rng.uniform(0, 2 * np.pi)
+        is_near = np.sin(angle) * rows + np.cos(angle) * columns > rng.uniform(-8, 8)
+        truth = np.where(is_near, 1, rng.uniform(1.3, 3)).astype("f4")
+        hole = (np.abs(rows) < rng.integers(25, 60)) & (np.abs(columns) < rng.integers(25, 60))
+        paints = rng.permutation([rng.uniform(30, 110, 3), rng.uniform(150, 230, 3)])
+        rgb = (paints[is_near.astype(int)] + rng.normal(0, 2, (160, 208, 3))).astype("u1")
+        wrong.append((np.abs(complete(truth * ~hole, rgb).depth / truth - 1) > 0.05)[hole].mean())
+    assert np.mean(wrong) < 0.05
+
+
+@pytest.mark.parametrize("name", ["dcnlar-lite", "dcnlar-full"])
+def test_no_weight_of_eq_17_is_negative_in_the_shipped_dcnlar(name):
+    steps = load_weights(name)[0].steps
     assert (steps > 0).all()
     assert (steps[:, :2].sum(1) < 1 + 1e-6).all()
 

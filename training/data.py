@@ -82,7 +82,15 @@ def _read_stereo(folder: Path, names: set[str]) -> list[StereoFrame]:
     if not names:
         return []
     matched, truth = (read_frames(folder, each, tuple(f"{name}." for name in names)) for each in ("depth", "truth"))
-    return [StereoFrame(frame.rgb, frame.depth, exact.depth) for frame, exact in zip(matched, truth)]
+    frames = [StereoFrame(frame.rgb, frame.depth, exact.depth) for frame, exact in zip(matched, truth)]
+    return frames + [_deepened(frame) for frame in frames]
+
+
+def _deepened(frame: StereoFrame) -> StereoFrame:
+    """These scenes are so shallow that few false matches are 5% off. This gives one the range of a room."""
+    middle = np.median(frame.truth[frame.truth > 0])
+    matched, truth = ((middle * (each / middle) ** 2.5).clip(0, 60_000).astype(np.uint16) for each in frame[1:])
+    return StereoFrame(frame.rgb, matched, truth)
 
 
 def _read_masks(data: Path) -> list[list[np.ndarray]]:

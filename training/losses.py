@@ -12,7 +12,7 @@ from torch.nn import functional as F
 from dcnlar_ros.models.network import TOLERANCE, Network, Prediction
 from dcnlar_ros.models.preprocess import normalise_colour, preprocess
 from dcnlar_ros.models.sbi_paper import MAX_SIGMA, span_of
-from training.examples import Batch
+from training.batch import Batch
 
 CONFIDENCE_WEIGHT = 0.08
 OUTLIER_WEIGHT = 0.3
@@ -95,7 +95,7 @@ def _predict(network: Network, batch: Batch) -> tuple[Prediction, Tensor]:
     """Also the mean log depth that normalised it."""
     with torch.autocast(batch.depth.device.type, enabled=False):
         colour = normalise_colour(batch.rgb, batch.has_colour) if network.config.uses_colour else None
-        inputs = preprocess(batch.depth, colour)
+        inputs = preprocess(batch.depth, colour, network.config.coarse_prefill)._replace(semantics=batch.semantics)
     return network(inputs), inputs.centre
 
 

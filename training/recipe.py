@@ -20,6 +20,7 @@ class Recipe:
     preset: str = "lite"
     architecture: dict[str, Any] = field(default_factory=dict)  # options of the method's class
     init: str = ""  # the weights to start from; "shipped" is those of the method and preset
+    reshape: bool = False  # whether they take the recipe's shape, keeping the channels in common
     steps: int = 0
     epochs: int = 0  # stands in for steps
     optimiser: str = "muon"
@@ -28,6 +29,7 @@ class Recipe:
     loss: str = "completion"
     batches: list[list[int]] = field(default_factory=list)  # [frames, height, width], taken in turn
     mix: dict[str, float] = field(default_factory=dict)  # the share of each kind in `Examples`
+    colour_reuse: int = 1  # how many examples share a colour image, which spares a backbone that much work
     scenes: int = 0  # how many to generate
     validation: list[str] = field(default_factory=list)  # the sets that choose the best weights
     validation_frames: int = 100  # the most in each set

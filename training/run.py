@@ -16,14 +16,16 @@ from torch.utils.tensorboard import SummaryWriter
 from dcnlar_ros.errors import InputError
 from dcnlar_ros.models.network import Network
 from dcnlar_ros.models.weights import load_weights, save_weights
+from training.batch import Batch
 from training.budget import REPORTING, Budget, Paused
 from training.checkpoint import FORMAT_VERSION, load_checkpoint, network_of, reading, save_checkpoint
-from training.examples import Batch, Examples
+from training.examples import Examples
 from training.losses import LOSSES, Objective
 from training.optimiser import OPTIMISERS
 from training.parallel import RANK, WORLD, distribute, sum_over_processes, wait_for_all
 from training.recipe import Recipe, choose
 from training.run_folder import BEST_WEIGHTS, CHECKPOINT, keep_format_1
+from training.semantics import Semantics
 from training.validation import Validation
 
 REPORT_EVERY = 250
@@ -47,6 +49,7 @@ class Run:
         network.to(device, memory_format=torch.channels_last).train()  # type: ignore[call-overload]
         self._objective = distribute(Objective(network, choose("loss", recipe.loss, LOSSES), bf16))
         self.optimiser = choose("optimiser", recipe.optimiser, OPTIMISERS)(network, recipe.learning_rate, recipe.steps)
+        self._semantics = Semantics(device) if network.config.backbone else None
         self._key: Mapping[str, object] = {}
         self._board: SummaryWriter | None = None
 
@@ -79,7 +82,8 @@ class Run:
     def backward(self, batch: Batch, step: int) -> torch.Tensor:
         """Leaves the gradients of the whole batch in the model. Returns this process's part of the loss."""
         self.network.train(step < (1 - self.recipe.frozen_norm) * self.recipe.steps)
-        loss = self._objective(Batch._make(tensor.to(self.device) for tensor in batch))
+        semantics = self._semantics(batch, step) if self._semantics else None
+        loss = self._objective(Batch._make([*(tensor.to(self.device) for tensor in batch[:-1]), semantics]))
         loss = loss * len(batch.depth) / self.recipe.batches[step % len(self.recipe.batches)][0]
         (WORLD * loss).backward()  # DistributedDataParallel takes the mean over the processes
         return loss.detach()

@@ -58,7 +58,7 @@ def parse(arguments: list[str]) -> argparse.Namespace:
     add("--bf16", action="store_true", help="mixed precision: faster on a GPU, and on a CPU with AVX-512 BF16")
     add = parser.add_argument_group("in place of the recipe's").add_argument
     add("--init", help="start from a weights file, a checkpoint, or the shipped weights of this name")
-    add("--reshape", action="store_true", help="give those weights the recipe's shape, keeping the layers in common")
+    add("--reshape", action="store_true", help="give those weights the recipe's shape, keeping the channels in common")
     add("--steps", type=at_least(1), help="the length of the whole run, or of each stage")
     add("--learning-rate", type=at_least(0.0), help="the peak rate")
     add("--scenes", type=at_least(1), help="how many generated scenes to train on")
@@ -91,7 +91,7 @@ def read_in_time(data: Path, params_file: Path | None, seconds: float) -> tuple[
     return corpus, digest
 
 
-def start_from(recipe: Recipe, reshapes: bool = False) -> tuple[Network, list[str]]:
+def start_from(recipe: Recipe) -> tuple[Network, list[str]]:
     """The model, and the commands that have shaped it so far."""
     try:
         config = preset_config(recipe.method, recipe.preset, recipe.architecture)
@@ -105,15 +105,16 @@ def start_from(recipe: Recipe, reshapes: bool = False) -> tuple[Network, list[st
     else:
         network, metadata = load_weights(config.name if recipe.init == "shipped" else recipe.init)
         commands = [metadata.get("command", "")]
-    for name in ("method", "preset", *(() if reshapes else recipe.architecture)):
+    for name in ("method", *(() if recipe.reshape else ("preset", *recipe.architecture))):
         if (held := getattr(network.config, name)) != (wanted := getattr(config, name)):
             raise InputError(f"{recipe.init} has the {name} {held}, and the recipe {wanted}. Give a --recipe for it.")
-    return reshaped(network, config) if reshapes else network, commands
+    return reshaped(network, config) if recipe.reshape else network, commands
 
 
 def train(options: argparse.Namespace, started: float, device: torch.device) -> None:
     """Each stage of the recipe, from the best weights of the one before."""
-    given = {name: value for name in ("steps", "learning_rate", "scenes") if (value := getattr(options, name))}
+    replaceable = "reshape", "steps", "learning_rate", "scenes"
+    given = {name: value for name in replaceable if (value := getattr(options, name))}
     stages = [replace(stage, **given) for stage in load_recipe(options.recipe).chain()]
     if options.stage > len(stages):
         raise InputError(f"The recipe has no stage {options.stage}. Give a --stage from 1 to {len(stages)}.")
@@ -130,7 +131,8 @@ def train(options: argparse.Namespace, started: float, device: torch.device) -> 
         method = stage.method if stage.method != "auto" else "dcnlar" if has_colour else "sbi"
         recipe = replace(stage, init=init, method=method, steps=stage.length(len(corpus.dense)))
         folder = out / f"stage{number}" if len(stages) > 1 else out
-        init = str(train_stage(recipe, corpus, digest, folder, options, budget, device))
+        seed = options.seed + number - 1  # or each stage would start on the batches of the one before
+        init = str(train_stage(recipe, corpus, digest, seed, folder, options, budget, device))
     print(f"Done. The best weights are in {init}")
 
 
@@ -138,17 +140,18 @@ def train_stage(
     recipe: Recipe,
     corpus: Corpus,
     digest: str,
+    seed: int,
     folder: Path,
     options: argparse.Namespace,
     budget: Budget,
     device: torch.device,
 ) -> Path:
     """Returns the path of its best weights."""
-    examples = Examples(recipe, corpus, options.seed)
+    examples = Examples(recipe, corpus, seed)
     print(f"Training {recipe.method}-{recipe.preset} on {len(corpus.dense)} dense and {len(corpus.raw)} raw frames")
-    torch.manual_seed(options.seed)
-    start, commands = start_from(recipe, options.reshape)
-    request = Request(recipe, start, digest, options.seed, options.init)
+    torch.manual_seed(seed)
+    start, commands = start_from(recipe)
+    request = Request(recipe, start, digest, seed, options.init)
     folder = choose_folder(folder, request, may_rename=folder != options.out)
     run = Run(recipe, copy.deepcopy(start), folder, device, options.bf16)
     run.open(request.key(), [*commands, options.command])

@@ -8,8 +8,9 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
+from dcnlar_ros.models.backbone import BACKBONE_WIDTH
 from dcnlar_ros.models.config import ModelConfig
-from dcnlar_ros.models.grid import Offsets, cropped, fold_cells, neighbours, size_of, unfold_cells
+from dcnlar_ros.models.grid import GRID, Offsets, cropped, fold_cells, neighbours, size_of, unfold_cells
 from dcnlar_ros.models.preprocess import NetworkInput
 
 
@@ -106,17 +107,27 @@ class Encoder(nn.Module):
     def __init__(self, config: ModelConfig) -> None:
         super().__init__()
         widths = [8 if config.uses_colour else 4, *config.encoder_widths]
+        self.grid = conv_block(widths[0], config.grid_width, 0, False) if config.grid_width else None
         self.levels = nn.ModuleList(
             conv_block(widths[level], widths[level + 1], depth, level in config.normalised_levels, stride=2)
             for level, depth in enumerate(config.encoder_depths)
         )
+        # They start near zero, so that a network without a backbone is a good start for one with.
+        self.semantics = nn.ModuleList(
+            conv(BACKBONE_WIDTH, width, 1, gain=0.02) for width in config.encoder_widths[1:] if config.backbone
+        )
 
-    def forward(self, inputs: NetworkInput) -> list[Tensor]:
+    def forward(self, inputs: NetworkInput) -> dict[int, Tensor]:
         planes = [2 * inputs.prefill, inputs.distance, compand(slopes(inputs.prefill))]
-        pyramid = [as_features(*planes) if inputs.colour is None else as_features(*planes, inputs.colour)]
-        for level in self.levels:
-            pyramid.append(level(pyramid[-1]))
-        return pyramid[1:]
+        features = as_features(*planes) if inputs.colour is None else as_features(*planes, inputs.colour)
+        pyramid = {GRID: self.grid(features)} if self.grid else {}
+        for level, block in enumerate(self.levels):
+            features = block(features)
+            if level and self.semantics:
+                semantics = self.semantics[level - 1](inputs.semantics)
+                features = features + F.interpolate(semantics, size_of(features), mode="bilinear")
+            pyramid[level] = features
+        return pyramid
 
 
 class Decoder(nn.Module):
@@ -134,14 +145,16 @@ class Decoder(nn.Module):
         return self.body(F.relu(self.state(state) + skip + context, inplace=True))
 
 
-NEARLY_BILINEAR = [
-    -2 * (abs(dy - row / 2) + abs(dx - column / 2)) for dy, dx in [*CORNERS, (1, 1)] for row, column in CORNERS
-]
+def nearly_bilinear(is_anchored: bool) -> list[float]:
+    """Scores for `upsample`."""
+    places = [*CORNERS, (1, 1)] if is_anchored else CORNERS
+    return [-2 * (abs(dy - row / 2) + abs(dx - column / 2)) for dy, dx in places for row, column in CORNERS]
 
 
 def upsample(x: Tensor, scores: Tensor, prefill: Tensor) -> Tensor:
-    """Doubles the size and keeps edges: a new cell blends the four old ones around it and its own prefill."""
+    """Doubles the size and keeps edges: a new cell blends the four old ones around it, and if anchored its prefill."""
     weights = _weights(scores.unflatten(1, (-1, 4)))
-    coarse, own = weights.split([len(CORNERS), 1], 1)
-    blended = (coarse * torch.stack(neighbours(x, CORNERS), 1)).sum(1) + own[:, 0] * fold_cells(prefill)[:, 0]
+    blended = (weights[:, : len(CORNERS)] * torch.stack(neighbours(x, CORNERS), 1)).sum(1)
+    if int(weights.shape[1]) > len(CORNERS):
+        blended = blended + weights[:, -1] * fold_cells(prefill)[:, 0]
     return unfold_cells(blended / weights.sum(1), prefill)

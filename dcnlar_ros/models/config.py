@@ -20,6 +20,10 @@ class ModelConfig:
     encoder_depths: tuple[int, ...] = (0, 1, 1, 1, 2)  # residual blocks
     decoder_widths: tuple[int, ...] = ()
     normalised_levels: tuple[int, ...] = (2, 3, 4)  # by batch norm; without it, the coarse levels die in training
+    grid_width: int = 0  # channels of a last stage on the whole grid, if the stages are five
+    backbone: bool = False  # whether the encoder also gets DINOv2's features
+    coarse_prefill: bool = False  # at half the grid's size, which is four times less to blend
+    anchored: bool = True  # whether upsampling between levels may take the prefill, as that to the grid does
     embedding: int = 0  # channels of DC-NLAR's θ and φ
     consistency_width: int = 0  # of its data-consistency module
     max_cells: int = MAX_CELLS  # of the working grid
@@ -44,6 +48,20 @@ PRESETS = {
             "lite",
             encoder_widths=(32, 32, 48, 64, 64),
             decoder_widths=(16, 32, 32, 48),
+            coarse_prefill=True,
+            anchored=False,
+            embedding=2,
+            consistency_width=8,
+        ),
+        ModelConfig(
+            "dcnlar",
+            "full",
+            stages=5,
+            encoder_widths=(32, 48, 64, 96, 128),
+            decoder_widths=(24, 48, 64, 96),
+            grid_width=16,
+            backbone=True,
+            anchored=False,
             embedding=2,
             consistency_width=8,
         ),

@@ -9,10 +9,15 @@ from torch import Tensor, nn
 
 from dcnlar_ros.depth import distances, is_hole, merge
 from dcnlar_ros.models import grid
+from dcnlar_ros.models.backbone import Backbone
 from dcnlar_ros.models.guard import find_support
 from dcnlar_ros.models.network import Network
 from dcnlar_ros.models.postprocess import postprocess
 from dcnlar_ros.models.preprocess import normalise_colour, preprocess
+
+# How much a reading that is kept, but may be wrong, counts against the estimates beside it. It is about the least
+# under which 95% of what DC-NLAR `lite` trusts is right on each validation set.
+_SUSPICION = 0.35
 
 
 class FrameModel(nn.Module):
@@ -22,6 +27,7 @@ class FrameModel(nn.Module):
         """`half` is for the network alone: it cannot hold 2049 mm. It is bfloat16, since features overflow float16."""
         super().__init__()
         self.network, self._half = network.eval(), half
+        self.backbone = Backbone() if network.config.backbone else None
         self.outlier_threshold = float(network.outlier_threshold)
 
     def stride(self, shape: tuple[int, ...]) -> int:
@@ -33,29 +39,34 @@ class FrameModel(nn.Module):
         A network that uses colour also takes HxWx3 bytes, and a byte for each cell that is 1 where those are real.
         """
         stride, network = self.stride(depth.shape), self.network
-        pixels = grid.fold_cells(depth[None, None], stride)[:, 0]
-        readings = distances(pixels)
+        band = grid.band_height(int(depth.shape[1]), stride)
+        bands = depth.split(band * stride)
+        nearest, coverage = map(grid.joined, zip(*(_reduced(each, stride) for each in bands)))
         cell_rgb = colour = None
         if rgb is not None and has_colour is not None:
-            cell_rgb = grid.reduce_colour(rgb, stride) * has_colour.float()
-            colour = normalise_colour(cell_rgb, has_colour[None, None].float())
-        inputs = preprocess(grid.nearest_readings(readings), colour)
+            is_real = has_colour[None, None].float()
+            cell_rgb = grid.joined([grid.reduce_colour(each, stride) for each in rgb.split(band * stride)]) * is_real
+            colour = normalise_colour(cell_rgb, is_real)
+        inputs = preprocess(nearest, colour, network.config.coarse_prefill)
         # A CUDA graph must not replay a cast that was cached outside it.
         with torch.autocast(depth.device.type, torch.bfloat16, cache_enabled=False) if self._half else nullcontext():
-            prediction = network(inputs)
+            prediction = network(inputs._replace(semantics=self.backbone(cell_rgb)) if self.backbone else inputs)
 
         outlier = prediction.outlier_logit.sigmoid() * inputs.mask
-        coverage = _coverage(pixels, readings)
-        support = find_support(coverage, ((coverage < 0) | (outlier > self.outlier_threshold)).float(), cell_rgb)
+        doubt = torch.where((coverage < 0) | (outlier > self.outlier_threshold), 1.0, _SUSPICION * outlier)
+        support = find_support(coverage, doubt, cell_rgb)
         estimate = (prediction.x + inputs.centre).clamp(-80, 80).exp()
         estimate, confidence = postprocess(estimate, network.confidence(prediction.confidence_logit), support)
-        dense = merge(depth, grid.expand_depth(estimate, stride, grid.size_of(depth)).squeeze(1).squeeze(0))
+        planes = grid.as_planes(estimate).split(band, 2)
+        dense = grid.joined([merge(a, grid.expand_planes(b, stride, grid.size_of(a))) for a, b in zip(bands, planes)])
         # It is finite only if the whole prediction is, which clamps and whole numbers would hide.
         checksum = (prediction.x + prediction.confidence_logit + prediction.outlier_logit).flatten(1).sum(1)
         return {"dense": dense, "confidence": confidence[0, 0], "outlier": outlier[0, 0], "checksum": checksum}
 
 
-def _coverage(pixels: Tensor, readings: Tensor) -> Tensor:
-    """The share of each cell's pixels that have a distance, but negative if any is too near or too far."""
-    counts = torch.where(readings > 0, 1.0, torch.where(is_hole(pixels), 0.0, -float(pixels.shape[1])))
-    return counts.mean(1, keepdim=True)
+def _reduced(depth: Tensor, stride: int) -> tuple[Tensor, Tensor]:
+    """Each cell's nearest reading, and the share of it that is measured: negative if any is too near or too far."""
+    pixels = grid.fold_cells(depth[None, None], stride)[:, 0]
+    readings = distances(pixels)
+    counts = torch.where(readings > 0, 1.0, torch.where(is_hole(pixels), 0.0, -float(stride**2)))
+    return grid.nearest_readings(readings), counts.mean(1, keepdim=True)

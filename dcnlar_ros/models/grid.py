@@ -12,6 +12,8 @@ from torch.nn import functional as F
 
 MAX_CELLS = 110_000  # 848x480 still takes every second pixel
 MAX_SIDE = 640
+GRID = -1  # its level in a pyramid, where level 0 is half its size
+_BAND_PIXELS = 3840 * 2160
 _FAR = 1e35  # beyond any distance
 Offsets = Sequence[tuple[int, int]]
 ADJACENT = [(0, -1), (0, 1), (-1, 0), (1, 0)]
@@ -20,6 +22,15 @@ ADJACENT = [(0, -1), (0, 1), (-1, 0), (1, 0)]
 def grid_stride(height: int, width: int, max_cells: int = MAX_CELLS) -> int:
     """How many pixels a cell spans in each direction."""
     return math.ceil(max(math.sqrt(height * width / max_cells), height / MAX_SIDE, width / MAX_SIDE))
+
+
+def band_height(width: int, stride: int) -> int:
+    """In cells. A huge frame is reduced and expanded band by band, so that memory holds only one as float32."""
+    return max(_BAND_PIXELS // (width * stride), 1)
+
+
+def joined(bands: Sequence[Tensor]) -> Tensor:
+    return torch.cat(list(bands), -2) if len(bands) > 1 else bands[0]
 
 
 def size_of(image: Tensor) -> tuple[int, int]:
@@ -80,15 +91,18 @@ def unfold_cells(planes: Tensor, like: Tensor) -> Tensor:
     return cropped(F.pixel_shuffle(planes, 2), size_of(like))
 
 
-def expand_depth(depth: Tensor, stride: int, size: tuple[int, int]) -> Tensor:
-    """Each cell becomes a small plane with the gentler of its two finite differences, so edges stay sharp."""
-    if stride == 1:
-        return depth
+def as_planes(depth: Tensor) -> Tensor:
+    """Each cell's depth, and its slopes down and across: the gentler of two finite differences, so edges stay sharp."""
     left, right, above, below = neighbours(depth, ADJACENT)
-    down, across = minmod(depth - above, below - depth), minmod(depth - left, right - depth)
-    offsets = (torch.arange(stride, dtype=torch.float32, device=depth.device)[:, None, None] + 0.5) / stride - 0.5
-    planes = (depth + offsets * down)[:, :, None] + (offsets * across)[:, None]
-    return cropped(F.pixel_shuffle(planes.flatten(1, 2), stride), size)
+    return torch.cat([depth, minmod(depth - above, below - depth), minmod(depth - left, right - depth)], 1)
+
+
+def expand_planes(planes: Tensor, stride: int, size: tuple[int, int]) -> Tensor:
+    """To the HxW depth of the pixels."""
+    down = ((torch.arange(stride, device=planes.device) + 0.5) / stride - 0.5).expand(stride, -1).t()
+    places = torch.stack([torch.ones_like(down), down, down.t()], 2).flatten(0, 1)
+    pixels = (places @ planes.flatten(2)).unflatten(2, size_of(planes))
+    return cropped(F.pixel_shuffle(pixels, stride), size).squeeze(1).squeeze(0)
 
 
 def minmod(before: Tensor, after: Tensor) -> Tensor:

@@ -21,7 +21,7 @@ _FALL_OFF = 1.5  # per block, of a reading's log weight
 _MAX_CONTRAST = 0.15  # within one surface, as a share of the brightness
 _BLACK, _WHITE, _NOISE = 32, 250, 16  # of 255: colour is usable between the first two
 _LEAST_HOLE = 1 / 3  # of a cell; the contrast of less would drown in noise
-_MAX_DOUBTED = 0.1  # the share of the nearest readings
+_MAX_DOUBT = 0.1  # in the nearest readings, on average
 
 
 class Support(NamedTuple):
@@ -31,14 +31,14 @@ class Support(NamedTuple):
     shown: Tensor  # also shown to belong to their surface
 
 
-def find_support(coverage: Tensor, doubted: Tensor, rgb: Tensor | None) -> Support:
-    """`coverage` is the share of each cell that is measured, and `doubted` is 1 at readings that are no sure distance.
+def find_support(coverage: Tensor, doubt: Tensor, rgb: Tensor | None) -> Support:
+    """`coverage` is the share of each cell that is measured, and `doubt` rises to 1 where it is no sure distance.
 
     `rgb` is from 0 to 255, and black where there is no colour.
     """
-    covered, doubted_cells = fold_cells(torch.cat([coverage, doubted], 1)).split(1, 1)
+    covered, doubts = fold_cells(torch.cat([coverage, doubt], 1)).split(1, 1)
     whole = (covered > 0.999).float()  # any other cell may have the colour of what its hole hides
-    planes = [whole, doubted_cells]
+    planes = [whole, doubts]
     if rgb is not None:
         own = fold_cells(rgb)
         planes.append(whole * own)
@@ -60,7 +60,7 @@ def find_support(coverage: Tensor, doubted: Tensor, rgb: Tensor | None) -> Suppo
         fits = contrast < _tolerance(brightness) * (1 - covered[:, 0]).clamp(_LEAST_HOLE, 1.0)  # the rest dilutes it
         is_usable = (brightness > _BLACK) & (brightness < _WHITE)  # or a lack of contrast shows nothing
         is_shown = fits & (is_narrow | (is_enclosed & are_alike & is_usable))
-    is_shown = is_shown & (total[:, 1:] <= _MAX_DOUBTED * total[:, :1])
+    is_shown = is_shown & (total[:, 1:] <= _MAX_DOUBT * total[:, :1])
     enclosed = cropped(F.interpolate(is_enclosed.float(), scale_factor=2.0), size_of(coverage))
     return Support(enclosed > 0, unfold_cells(is_shown.float(), coverage) > 0)
 
@@ -92,16 +92,13 @@ def _tolerance(brightness: Tensor) -> Tensor:
 def _nearest_on_each_side(blocks: Tensor) -> list[Tensor]:
     """Sums to the left, to the right, above and below, in which the nearest blocks outweigh the rest."""
     height, width = size_of(blocks)
+    position = torch.arange(max(height, width), dtype=torch.float32, device=blocks.device)
+    weights = torch.exp(-_FALL_OFF * (position - position[:, None]).abs().clamp(max=_REACH))
+    upper, lower = weights.triu().tril(_REACH), weights.tril().triu(-_REACH)
     return [
-        *(blocks @ _falling_weights(width, side, blocks.device) for side in (1, -1)),
-        *(_falling_weights(height, side, blocks.device) @ blocks for side in (-1, 1)),
+        *(blocks @ each[:width, :width] for each in (upper, lower)),
+        *(each[:height, :height] @ blocks for each in (lower, upper)),
     ]
-
-
-def _falling_weights(length: int, side: int, device: torch.device) -> Tensor:
-    position = torch.arange(length, dtype=torch.float32, device=device)
-    distance = side * (position - position[:, None])
-    return torch.where((distance >= 0) & (distance <= _REACH), torch.exp(-_FALL_OFF * distance.clamp(0, _REACH)), 0.0)
 
 
 def _eroded(image: Tensor) -> Tensor:

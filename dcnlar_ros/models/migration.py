@@ -21,6 +21,9 @@ SHAPES: dict[str, dict[str, object]] = {
         "encoder_widths": (32, 32, 64, 96, 96),
         "decoder_widths": (16, 32, 48, 64),
         "normalised_levels": (),
+        "coarse_prefill": False,
+        "anchored": True,
+        "consistency": False,
     },
     "sbi-lite": {"encoder_widths": (16, 32, 48, 64, 64), "decoder_widths": (16, 32, 48, 48), "normalised_levels": ()},
 }

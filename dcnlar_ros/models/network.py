@@ -27,9 +27,9 @@ class StageState(NamedTuple):
     """What one iteration of a paper's loop hands to the next, beside the depth."""
 
     inputs: NetworkInput
-    encoded: Sequence[Tensor] = ()  # the encoder's features, level by level
-    sampled: Sequence[Tensor] = ()  # level by level, the input's prefill, sides, extremes and distance
-    readings: Sequence[Tensor] = ()  # level by level, the means of mask·y and of the mask in each quarter of a cell
+    encoded: Mapping[int, Tensor] = {}  # by level, the encoder's features
+    sampled: Mapping[int, Tensor] = {}  # by level, the input's prefill, sides, extremes and distance
+    readings: Mapping[int, Tensor] = {}  # by level, the means of mask·y and of the mask around each cell
     features: Tensor | None = None  # the latest decoder's
     heads: Mapping[str, Tensor] = {}  # what was predicted from those
 

@@ -17,7 +17,7 @@ _RANGE = 72.0
 
 
 class NetworkInput(NamedTuple):
-    """Depth is log depth less `centre` thprefillout, which makes every method scale-free."""
+    """Depth is log depth less `centre` throughout, which makes every method scale-free."""
 
     prefill: Tensor  # Bx1xHxW: the readings, and in holes a blend of the nearest ones
     mask: Tensor  # Bx1xHxW: 1 at readings, 0 in holes
@@ -26,6 +26,7 @@ class NetworkInput(NamedTuple):
     extremes: Tensor  # Bx2, half size: the least and the greatest depth within about 16 cells
     centre: Tensor  # Bx1x1x1: the mean log depth
     colour: Tensor | None  # Bx4xHxW, as `normalise_colour` gives it
+    semantics: Tensor | None = None  # a backbone's features of the colour, at a sixteenth of the size
 
 
 def normalise_colour(rgb: Tensor, has_colour: Tensor) -> Tensor:
@@ -34,7 +35,7 @@ def normalise_colour(rgb: Tensor, has_colour: Tensor) -> Tensor:
     return torch.cat([(rgb / 64 - 2) * has_colour, has_colour], 1)
 
 
-def preprocess(depth: Tensor, colour: Tensor | None = None) -> NetworkInput:
+def preprocess(depth: Tensor, colour: Tensor | None = None, is_coarse: bool = False) -> NetworkInput:
     """From Bx1xHxW depth in any unit, with 0 in holes.
 
     A fill is a weighted mean of all readings. The weight is a product over the two axes,
@@ -47,20 +48,23 @@ def preprocess(depth: Tensor, colour: Tensor | None = None) -> NetworkInput:
     centre = log_depth.sum((2, 3), keepdim=True) / mask.sum((2, 3), keepdim=True).clamp(min=1)
     readings = torch.cat([(log_depth - centre) * mask, mask], 1)
 
-    rows, columns = _weights(height, depth.device), _weights(width, depth.device)
-    fill, weight = _mean(rows @ readings @ columns)
-    cells_to_reading = (_RANGE - weight.log()).clamp(min=0) * _FALL_OFF
+    weights = _weights(max(height, width), depth.device)
+    rows, columns = weights[:height, :height], weights[:width, :width]
+    half, half_rows, half_columns = block_means(fold_cells(readings)), rows[::2, ::2], columns[::2, ::2]
+    blended_rows, blended_columns = half_rows @ half, half @ half_columns
+    sides = [blended_rows @ side for side in _one_sided(half_columns)]
+    sides += [side.t() @ blended_columns for side in _one_sided(half_rows)]
 
-    half = block_means(fold_cells(readings))
-    rows, columns = rows[::2, ::2], columns[::2, ::2]
-    blended_rows, blended_columns = rows @ half, half @ columns
-    sides = [blended_rows @ side for side in _one_sided(columns)]
-    sides += [side.t() @ blended_columns for side in _one_sided(rows)]
+    fill, weight = _mean(blended_rows @ half_columns if is_coarse else rows @ readings @ columns)
+    cells_to_reading = (_RANGE - weight.log()).clamp(min=0) * _FALL_OFF
+    distance = 0.5 + cells_to_reading.log1p() / 2
+    if is_coarse:
+        fill, distance = (cropped(F.interpolate(each, scale_factor=2.0), (height, width)) for each in (fill, distance))
     prefill = torch.where(has_reading, readings[:, :1], fill)
     return NetworkInput(
         prefill=prefill,
         mask=mask,
-        distance=(1 - mask) * (0.5 + cells_to_reading.log1p() / 2),
+        distance=(1 - mask) * distance,
         sides=torch.cat([_mean(side)[0] for side in sides], 1),
         extremes=cropped(_extremes(prefill), size_of(half)),
         centre=centre,

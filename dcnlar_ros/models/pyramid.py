@@ -7,18 +7,20 @@ from typing import NamedTuple
 
 import torch
 from torch import Tensor, nn
+from torch.nn import functional as F
 
 from dcnlar_ros.models import blocks
 from dcnlar_ros.models.blocks import Decoder, Encoder, Heads, blend
 from dcnlar_ros.models.config import ModelConfig
-from dcnlar_ros.models.grid import unfold_cells
+from dcnlar_ros.models.grid import GRID, cropped, size_of, unfold_cells
 from dcnlar_ros.models.network import Prediction, StageState
 from dcnlar_ros.models.preprocess import NetworkInput
 
-SCHEDULES = {2: (1, 0), 4: (3, 2, 1, 0), 6: (3, 2, 2, 1, 1, 0)}  # the level of each iteration, by their number
+# The level of each iteration, by their number.
+SCHEDULES = {2: (1, 0), 4: (3, 2, 1, 0), 5: (3, 2, 1, 0, GRID), 6: (3, 2, 2, 1, 1, 0)}
 NON_LOCAL = [(0, 0), *blocks.ring(1), *blocks.ring(3)]
-GRID = -1  # its level
-OUTLIER_PRIOR = [-3.0] * 4  # a logit for each quarter of a cell
+OUTLIER_PRIOR = -3.0
+_LOGITS = ("confidence", "outlier")
 
 
 class Place(NamedTuple):
@@ -33,20 +35,26 @@ class Level(nn.Module):
     def __init__(self, config: ModelConfig, place: Place, more_heads: Mapping[str, Sequence[float]]) -> None:
         super().__init__()
         self.level = level = place.level
-        width, skip = config.decoder_widths[level], config.encoder_widths[level]
+        width, skip = (
+            config.grid_width if level == GRID else widths[level]
+            for widths in (config.decoder_widths, config.encoder_widths)
+        )
+        self.offsets = NON_LOCAL[:9] if level == GRID else NON_LOCAL  # the level before has reached further
         coarser = (*config.decoder_widths, config.encoder_widths[-1])[place.before]
-        body = blocks.conv_block(skip, width, min(level, 1), level in config.normalised_levels)
+        body = blocks.conv_block(skip, width, int(level > 0), level in config.normalised_levels)
         self.decoder = Decoder(coarser, skip, 10, body, 2 ** (place.before - level))
         # Untrained, a level mostly keeps the estimate that it is given.
         biases: dict[str, Sequence[float]] = {
             "correction": [0],
-            "candidates": [2, 1, -1, -1, -1, -1, -2, -2],
-            "neighbours": [-1 - max(map(abs, at)) if any(at) else 1 for at in NON_LOCAL],
+            "candidates": [4 if level == GRID else 2, 1, -1, -1, -1, -1, -2, -2],
+            "neighbours": [-1 - max(map(abs, at)) if any(at) else 1 for at in self.offsets],
         }
         if place.after < level:
-            biases["upsampling"] = blocks.NEARLY_BILINEAR
-        if place.after == GRID:
-            biases |= {"confidence": [0] * 4, "outlier": OUTLIER_PRIOR}
+            biases["upsampling"] = blocks.nearly_bilinear(config.anchored or place.after == GRID)
+        if level == GRID:  # changes to the logits of the stage before
+            biases |= {name: [0] for name in _LOGITS}
+        elif place.after == GRID:  # for each quarter of a cell
+            biases |= {"confidence": [0] * 4, "outlier": [OUTLIER_PRIOR] * 4}
         self.heads = Heads(width, {**biases, **more_heads})
 
     def recover(self, x: Tensor, state: StageState) -> tuple[Tensor, StageState]:
@@ -56,6 +64,8 @@ class Level(nn.Module):
         fit = blocks.as_features(blocks.compand(differences), distance)
         features = self.decoder(state.features, state.encoded[self.level], fit)
         heads = self.heads(features)
+        if self.level == GRID:
+            heads |= {name: heads[name] + unfold_cells(state.heads[name], x) for name in _LOGITS}
         z = blend([x, readings], heads["candidates"]) + 0.3 * torch.tanh(heads["correction"] / 15)
         return z, state._replace(features=features, heads=heads)
 
@@ -74,17 +84,21 @@ class Pyramid(nn.Module):
         self.encoder = Encoder(config)
         places = map(Place, [len(config.decoder_widths), *levels], levels, [*levels[1:], GRID])
         self.stages = nn.ModuleList(stage(config, place) for place in places)
-        self.first_level = levels[0]
+        self.levels = levels
 
     def begin(self, inputs: NetworkInput) -> tuple[Tensor, StageState]:
-        encoded = self.encoder(inputs)
-        sampled = [torch.cat([halved(inputs.prefill), inputs.sides, inputs.extremes, halved(inputs.distance)], 1)]
-        while len(sampled) <= self.first_level:
-            sampled.append(halved(sampled[-1]))
-        return sampled[-1][:, :1], StageState(inputs, encoded, sampled, features=encoded[-1])
+        encoded, first = self.encoder(inputs), self.levels[0]
+        sampled = {0: torch.cat([halved(inputs.prefill), inputs.sides, inputs.extremes, halved(inputs.distance)], 1)}
+        for level in range(first):
+            sampled[level + 1] = halved(sampled[level])
+        if GRID in self.levels:
+            around = cropped(F.interpolate(sampled[0][:, 1:-1], scale_factor=2.0), size_of(inputs.prefill))
+            sampled[GRID] = torch.cat([inputs.prefill, around, inputs.distance], 1)
+        return sampled[first][:, :1], StageState(inputs, encoded, sampled, features=encoded[max(encoded)])
 
     def finish(self, x: Tensor, state: StageState, inputs: NetworkInput) -> Prediction:
-        return Prediction(x, unfold_cells(state.heads["confidence"], x), unfold_cells(state.heads["outlier"], x))
+        logits = [state.heads[name] if GRID in self.levels else unfold_cells(state.heads[name], x) for name in _LOGITS]
+        return Prediction(x, logits[0], logits[1])
 
 
 def halved(image: Tensor) -> Tensor:

@@ -10,7 +10,7 @@ from dcnlar_ros.models.blocks import blend
 from dcnlar_ros.models.config import ModelConfig
 from dcnlar_ros.models.grid import cropped, neighbours, size_of
 from dcnlar_ros.models.network import StageState
-from dcnlar_ros.models.pyramid import NON_LOCAL, Level, Place
+from dcnlar_ros.models.pyramid import Level, Place
 
 
 class LiteIteration(Level):
@@ -28,7 +28,7 @@ class LiteIteration(Level):
 
     def denoise(self, r: Tensor, state: StageState) -> tuple[Tensor, StageState]:
         z, state = self.recover(r, state)
-        return blend(neighbours(z, NON_LOCAL), state.heads["neighbours"]), state
+        return blend(neighbours(z, self.offsets), state.heads["neighbours"]), state
 
     def carry(self, u: Tensor, b: Tensor, state: StageState) -> tuple[Tensor, Tensor]:
         """A coarse residual says nothing about the finer cells around it, so only its own cell keeps it."""

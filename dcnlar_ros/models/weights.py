@@ -14,6 +14,7 @@ from safetensors.torch import save
 from torch import Tensor
 
 from dcnlar_ros.errors import InputError
+from dcnlar_ros.models.blocks import Heads
 from dcnlar_ros.models.config import ModelConfig, preset_config
 from dcnlar_ros.models.dcnlar import DCNLAR
 from dcnlar_ros.models.migration import SHAPES, from_format_1
@@ -40,13 +41,28 @@ def restore_network(config: ModelConfig, tensors: Mapping[str, Tensor], version:
 
 
 def reshaped(network: Network, config: ModelConfig) -> Network:
-    """A network of another shape, which keeps every layer that it has in common with this one."""
-    new, old = build_network(config), network.state_dict()
-    kept = {
-        name: old[name] for name, tensor in new.state_dict().items() if name in old and old[name].shape == tensor.shape
-    }
-    new.load_state_dict(kept, strict=False)
+    """A network of another shape, which keeps the channels that it has in common with this one.
+
+    New channels do not reach the old ones at first, so a wider network starts out as good.
+    """
+    new, old = build_network(config), _tensors_by_head(network)
+    for name, tensor in _tensors_by_head(new).items():
+        if name in old and old[name].shape[2:] == tensor.shape[2:]:
+            common = tuple(slice(min(sizes)) for sizes in zip(tensor.shape, old[name].shape))
+            tensor[common[:1]] = 0
+            tensor[common] = old[name][common]
     return new
+
+
+def _tensors_by_head(network: Network) -> dict[str, Tensor]:
+    """Views of the state dict, in which each head has its own rows."""
+    tensors = network.state_dict()
+    for path, heads in network.named_modules():
+        if isinstance(heads, Heads):
+            for name in (f"{path}.linear.weight", f"{path}.linear.bias"):
+                rows = tensors.pop(name).split([*heads.sizes.values()])
+                tensors.update({f"{name}.{head}": each for head, each in zip(heads.sizes, rows)})
+    return tensors
 
 
 def save_weights(network: Network, path: Path, **provenance: str) -> None:

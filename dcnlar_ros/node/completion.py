@@ -82,7 +82,10 @@ class CompletionNode(LifecycleNode):
         except Exception as error:
             return self._refuse(error)
         self._status.activated()
-        self.get_logger().info(f"Ready: method {self._settings.method} on {self._processor.pipeline.completer.device}")
+        device = self._processor.pipeline.completer.device
+        self.get_logger().info(f"Ready: method {self._settings.method} on {device}")
+        if device.type == "cuda" and self._settings.method != "sbi" and not self._settings.weights:
+            self.get_logger().info("A GPU can also run the larger weights:=dcnlar-full.", once=True)
         return super().on_activate(state)
 
     def on_deactivate(self, state: LifecycleState) -> TransitionCallbackReturn:

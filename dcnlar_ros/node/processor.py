@@ -23,6 +23,7 @@ from dcnlar_ros.settings import Settings
 
 Task = Callable[[], None]
 _TIME_TO_PUBLISH = 0.5  # seconds
+_USUAL_FRAME = (480, 640), np.dtype(np.uint16)  # compiled at the start
 
 
 class Processor:
@@ -31,7 +32,7 @@ class Processor:
         self.loading: Future[Pipeline] = Future()
         self.watchdog = Watchdog(settings.inference_timeout)
         self._publishers, self._status = publishers, status
-        self._last_published = -math.inf
+        self._last_published, self._is_first_frame = -math.inf, True
         self._decoding: Worker[Task] = Worker("decoding", self._guarded)
         self._inference: Worker[Task] = Worker("inference", self._guarded)
         self._publishing: Worker[Task] = Worker("publishing", self._guarded)
@@ -58,7 +59,7 @@ class Processor:
     def _load(self, settings: Settings) -> None:
         try:
             pipeline = Pipeline(settings, background_compile=True)
-            self._guarded(partial(pipeline.completer.prepare, (480, 640), np.dtype(np.uint16)))  # the usual frame
+            self._guarded(partial(pipeline.completer.prepare, *_USUAL_FRAME))
             self.loading.set_result(pipeline)
         except Exception as error:
             self.loading.set_exception(error)
@@ -70,7 +71,10 @@ class Processor:
             self._publishing.offer(partial(self._pass_through, frame, paired))
 
     def _infer(self, frame: Frame, paired: float) -> None:
-        output = None
+        output, depth = None, frame.observation.depth
+        if self._is_first_frame and (depth.shape, depth.dtype) != _USUAL_FRAME:
+            self.pipeline.completer.unload()
+        self._is_first_frame = False
         try:
             self.watchdog.start(self._kind_of(frame.observation))
             output = self.pipeline.step(frame)

@@ -11,9 +11,17 @@ from pathlib import Path
 _BYTES_KEPT = 200 << 20
 
 
+def is_cached(key: str) -> bool:
+    return os.access(_folder() / key, os.R_OK)
+
+
+def _folder() -> Path:
+    return Path(os.environ.get("XDG_CACHE_HOME") or os.path.expanduser("~/.cache"), "dcnlar_ros")  # noqa: PTH111
+
+
 def cached(key: str, make: Callable[[], bytes]) -> bytes:
     """What `make` returns, now or in an earlier run."""
-    folder = Path(os.environ.get("XDG_CACHE_HOME") or os.path.expanduser("~/.cache"), "dcnlar_ros")  # noqa: PTH111
+    folder = _folder()
     with suppress(OSError):
         stored = (folder / key).read_bytes()
         if stored[:32] == hashlib.sha256(stored[32:]).digest():  # or else it was cut short, and is made again

@@ -13,7 +13,7 @@ from pathlib import Path
 import torch
 from torch import nn
 
-from dcnlar_ros.runtime.cache import cached
+from dcnlar_ros.runtime.cache import cached, is_cached
 from dcnlar_ros.runtime.child import in_child_process
 from dcnlar_ros.runtime.program import Arrays, Signature, example_of
 
@@ -34,7 +34,7 @@ _COMPILING = threading.Lock()
 
 class OpenVINOProgram:
     def __init__(self, module: nn.Module, signature: Signature, threads: int, apart: bool = False) -> None:
-        """`apart` compiles in another process, which takes longer but leaves this one's threads free."""
+        """`apart` compiles in another process, which takes longer but leaves this one's threads and memory free."""
         settings = {
             "INFERENCE_PRECISION_HINT": "f32",  # or it halves every tensor, where the CPU can
             "INFERENCE_NUM_THREADS": threads,
@@ -52,6 +52,10 @@ class OpenVINOProgram:
     def __call__(self, inputs: Arrays) -> Arrays:
         outputs = self._request.infer(list(inputs.values()), share_inputs=True)
         return {port.any_name: array for port, array in outputs.items()}
+
+
+def is_compiled(module: nn.Module, signature: Signature) -> bool:
+    return is_cached(_fingerprint(module, signature))
 
 
 def _compiled(module: nn.Module, signature: Signature, settings: dict[str, object]) -> bytes:

@@ -38,6 +38,10 @@ class ProgramPool:
             self._calls += 1
             self._used(signature[0]).programs[kind, signature].append(program)
 
+    def clear(self) -> None:
+        with self._lock:
+            self._sizes.clear()
+
     def _used(self, spec: ArraySpec) -> _Size:
         size = self._sizes[spec] = self._sizes.pop(spec, _Size())
         size.last_call = self._calls

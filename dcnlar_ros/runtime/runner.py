@@ -7,7 +7,7 @@ import math
 import threading
 from collections import Counter
 from collections.abc import Iterator
-from contextlib import contextmanager, nullcontext
+from contextlib import contextmanager, nullcontext, suppress
 from itertools import islice, pairwise
 
 import torch
@@ -21,7 +21,8 @@ from dcnlar_ros.runtime.torch_state import default_torch_state
 
 RUNTIMES = ("auto", "torch")
 _FRAMES_OF_A_STREAM = 30  # in a set of stills of many sizes only the first few compile, unless a size keeps coming
-_LEAST_TO_COMPILE = 200 * 200  # elements of the first input; a CPU finishes fewer in milliseconds on plain torch
+# In elements of the first input. A CPU finishes fewer in milliseconds on plain torch, and tracing more takes gigabytes.
+_WORTH_COMPILING = range(200 * 200, 3840 * 2160 + 1)
 _LOGGER = logging.getLogger(__name__)
 
 
@@ -43,7 +44,7 @@ class Runner:
         # On a GPU the threads take turns, so that no capture meets other work of ours and one program serves them all.
         self._turn = CUDA_LOCK if self._on_gpu else nullcontext()
         with self._turn:
-            self._module = _without_batch_norms(module.eval()).to(device, memory_format=torch.channels_last)  # type: ignore[call-overload]
+            self._module = without_batch_norms(module.eval()).to(device, memory_format=torch.channels_last)  # type: ignore[call-overload]
         self._device = next(self._module.parameters()).device  # with its index, whichever GPU a caller makes current
         self._seen: Counter[Signature] = Counter()
         self._compiling = threading.Lock()
@@ -61,7 +62,7 @@ class Runner:
         with self._turn:
             compiled = self._is_worth_compiling(signature)
             program = self._pool.take(signature, (self._module, compiled))
-            if compiled and not program and not may_wait:
+            if compiled and not program and not may_wait and not self._loads_at_once(signature):
                 self._compile_in_background(signature)
                 compiled, program = False, self._pool.take(signature, (self._module, False))
             program = program or self._build(signature, compiled)
@@ -69,24 +70,32 @@ class Runner:
             self._pool.put(signature, (self._module, compiled), program)
 
     def _is_worth_compiling(self, signature: Signature) -> bool:
-        if not self._compiles or (not self._on_gpu and math.prod(signature[0].shape) < _LEAST_TO_COMPILE):
+        if not self._compiles or (not self._on_gpu and math.prod(signature[0].shape) not in _WORTH_COMPILING):
             return False
         self._seen[signature] += 1
         return self._seen[signature] > _FRAMES_OF_A_STREAM or signature in islice(self._seen.copy(), SIZES_KEPT)
+
+    def _loads_at_once(self, signature: Signature) -> bool:
+        """From the cache, which costs fewer frames and less memory than plain torch would meanwhile."""
+        with suppress(ImportError):
+            from dcnlar_ros.runtime.openvino_program import is_compiled
+
+            return not self._compiling.locked() and is_compiled(self._module, signature)
+        return False
 
     def _compile_in_background(self, signature: Signature) -> None:
         """One at a time. A signature that has to wait asks again with its next frame."""
 
         def work() -> None:
             try:
-                self._pool.put(signature, (self._module, True), self._build(signature, True, apart=True))
+                self._pool.put(signature, (self._module, True), self._build(signature, True))
             finally:
                 self._compiling.release()
 
         if self._compiling.acquire(blocking=False):
             threading.Thread(target=work, name="compile").start()
 
-    def _build(self, signature: Signature, compiled: bool, apart: bool = False) -> Program:
+    def _build(self, signature: Signature, compiled: bool) -> Program:
         with default_torch_state():
             if self._on_gpu:
                 return self._for_gpu(signature, compiled)
@@ -94,7 +103,7 @@ class Runner:
                 try:
                     from dcnlar_ros.runtime.openvino_program import OpenVINOProgram
 
-                    return OpenVINOProgram(self._module, signature, self._threads, apart)
+                    return OpenVINOProgram(self._module, signature, self._threads, apart=self._in_background)
                 except Exception as error:  # not installed, or no kernels for this CPU
                     _LOGGER.warning(f"Running on plain torch, which is slower. OpenVINO failed: {error}")
                     self._compiles = False
@@ -112,7 +121,7 @@ class Runner:
         return program
 
 
-def _without_batch_norms(module: nn.Module) -> nn.Module:
+def without_batch_norms(module: nn.Module) -> nn.Module:
     """Folds each into the convolution before it."""
     for layers in [each for each in module.modules() if isinstance(each, nn.Sequential)]:
         for index, (first, second) in enumerate(pairwise(list(layers))):

@@ -21,7 +21,7 @@ class StagingBuffer:
         sizes = [math.prod(shape) * dtype.itemsize for _, shape, dtype in signature]
         starts = np.cumsum([0, *(size + -size % 16 for size in sizes)]).tolist()
         self.host = torch.zeros(starts[-1], dtype=torch.uint8, pin_memory=device.type == "cuda")
-        self.device = torch.zeros(starts[-1], dtype=torch.uint8, device=device)
+        self.device = self.host.to(device)  # on the CPU, the two are one
         self.arrays, self.tensors = {}, {}
         for (name, shape, dtype), start, size in zip(signature, starts, sizes):
             self.arrays[name] = self.host.numpy()[start : start + size].view(dtype).reshape(shape)

@@ -31,9 +31,9 @@ def widened(rng: Generator, mask: np.ndarray, most: float) -> np.ndarray:
     return mask | (distance < (0.5 + rng.uniform(0, most)) * (1 + ragged))
 
 
-def with_occluder(rng: Generator, rgb: np.ndarray, truth: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+def with_occluder(rng: Generator, rgb: np.ndarray, truth: np.ndarray, least: float = 1.5) -> tuple[np.ndarray, ...]:
     """The colour and the depth with a shape pasted in, before the scene or behind it, and where that is."""
-    where = _outline(rng, truth.shape)
+    where = outline(rng, truth.shape, least)
     if not where.any():
         return rgb, truth, where
     near, far = np.percentile(truth[where], [2, 98])
@@ -46,18 +46,33 @@ def with_occluder(rng: Generator, rgb: np.ndarray, truth: np.ndarray) -> tuple[n
     return cv2.blendLinear(surface, rgb, share, 1 - share), np.where(where, np.float32(depth), truth), where
 
 
-def _outline(rng: Generator, shape: tuple[int, ...]) -> np.ndarray:
-    """From a speck to a band across the frame. It may well be cut by a border."""
+def with_glass(rng: Generator, rgb: np.ndarray, truth: np.ndarray) -> tuple[np.ndarray, ...]:
+    """The same with a clear thing close before the scene. It glints, and its rim bends and dims the light."""
+    where = outline(rng, truth.shape, least=8)
+    if not where.any():
+        return rgb, truth, where
+    inside = cv2.distanceTransform(where.view(np.uint8), cv2.DIST_L2, 3)
+    rim, ripples = where * np.exp(-inside / rng.uniform(1, 5)), smooth_noise(rng, truth.shape, rng.uniform(3, 15))
+    rows, columns = np.indices(truth.shape, np.float32) + rng.uniform(0, 4) * (rim + 0.3) * ripples * where
+    bent = cv2.remap(rgb, columns, rows, cv2.INTER_LINEAR, borderMode=cv2.BORDER_REPLICATE)
+    gain = 1 + where * (rng.normal(0, 0.05) + rng.uniform(0, 0.05) * ripples) - rng.uniform(-0.15, 0.4) * rim
+    glints = where * (ripples - rng.uniform(1, 2.5)).clip(0) * 200
+    depth = np.float32(np.percentile(truth[where], 10) * rng.uniform(0.75, 0.96))
+    return cv2.convertScaleAbs(bent * gain[..., None] + glints[..., None]), np.where(where, depth, truth), where
+
+
+def outline(rng: Generator, shape: tuple[int, ...], least: float = 1.5) -> np.ndarray:
+    """From `least` cells wide to a band across the frame. It may well be cut by a border."""
     centre = tuple(rng.uniform(-0.1, 1.1, 2).clip(0, 1) * shape[::-1])
-    width = np.exp(rng.uniform(np.log(1.5), np.log(70)))
+    width = np.exp(rng.uniform(np.log(least), np.log(70)))
     size = (width, width * np.exp(rng.uniform(0, pick(rng, (0.7, 4.0)))))
     box = (centre, size, pick(rng, (0.0, 90.0, rng.uniform(0, 180))))
-    outline = np.zeros(shape, np.uint8)
+    drawn = np.zeros(shape, np.uint8)
     if rng.random() < 0.6:
-        cv2.fillConvexPoly(outline, np.rint(cv2.boxPoints(box)).astype(np.int32), (1,))
+        cv2.fillConvexPoly(drawn, np.rint(cv2.boxPoints(box)).astype(np.int32), (1,))
     else:
-        cv2.ellipse(outline, box, (1,), -1)
-    return outline.view(bool)
+        cv2.ellipse(drawn, box, (1,), -1)
+    return drawn.view(bool)
 
 
 def _square(side: float) -> np.ndarray:

@@ -1,0 +1,3 @@
+base: adapt
+method: dcnlar
+preset: full
