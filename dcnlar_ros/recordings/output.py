@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 import tempfile
 from collections.abc import Callable, Collection, Iterator, Mapping
 from contextlib import ExitStack, contextmanager, suppress
@@ -91,7 +92,7 @@ def _inode(path: Path) -> tuple[int, int] | None:
 
 
 def _resolved(path: Path) -> Path:
-    try:
-        return path.resolve()
-    except RuntimeError as error:
-        raise InputError(f"{path} is a link that leads round in a loop. Choose another name.") from error
+    real = Path(os.path.realpath(path))
+    if any(each.is_symlink() for each in (real, *real.parents)):  # any other link has been followed
+        raise InputError(f"{path} is a link that leads round in a loop. Choose another name.")
+    return real
