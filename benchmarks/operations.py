@@ -7,7 +7,7 @@ from torch.utils._python_dispatch import TorchDispatchMode
 
 from dcnlar_ros.models.frame import FrameModel
 from dcnlar_ros.models.weights import load_weights
-from dcnlar_ros.runtime.runner import without_batch_norms
+from dcnlar_ros.runtime.layers import without_batch_norms
 
 
 class Count(TorchDispatchMode):

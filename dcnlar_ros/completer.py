@@ -62,9 +62,9 @@ class Completer:
         self.depth_scale = _checked_scale(depth_scale)
         self.trust_threshold = trust_threshold
         self._threads = threads or min(torch.get_num_threads(), _MOST_THREADS)
-        self._background_compile = background_compile
+        self._background_compile, self._fuses = background_compile, runtime == "fused"
 
-        chosen, compiles = choose_device(device), runtime == "auto"
+        chosen, compiles = choose_device(device), runtime != "torch"
         with default_torch_state():
             networks = _load_networks(method, weights)
             if chosen == _CPU or not self._try_gpu(networks, gpu_modes(chosen, compiles), device == "cuda"):
@@ -118,7 +118,7 @@ class Completer:
 
     def _use(self, networks: Mapping[str, Network], mode: Mode) -> None:
         self.device, self._pool = mode.device, ProgramPool()
-        self._models = {name: FrameModel(network, mode.half) for name, network in networks.items()}
+        self._models = {name: FrameModel(network) for name, network in networks.items()}
         self._runners = {
             name: Runner(
                 model,
@@ -127,6 +127,8 @@ class Completer:
                 # Tracing a paper preset for the CPU takes minutes.
                 compiles=mode.compiles and (mode.device != _CPU or model.network.config.preset != "paper"),
                 threads=self._threads,
+                half=mode.half and model.network.config.preset != "paper",  # whose layers carry the depth itself
+                fuses=self._fuses,
                 in_background=self._background_compile,
             )
             for name, model in self._models.items()
@@ -208,12 +210,12 @@ def _named_inputs(observation: Observation, model: FrameModel) -> Arrays:
             f"Colour is {rgb.shape[1]}x{rgb.shape[0]} but depth is {depth.shape[1]}x{depth.shape[0]}. "
             "Give depth that is aligned to the colour image, or no colour."
         )
-    mask = np.ones(depth.shape, bool) if has_colour is None else np.asarray(has_colour, bool)
-    if mask.shape != depth.shape:
-        raise InputError(f"has_colour has the shape {mask.shape}. Give the depth's, {depth.shape}.")
-    stride = model.stride(depth.shape)
+    if has_colour is not None and np.shape(has_colour) != depth.shape:
+        raise InputError(f"has_colour has the shape {np.shape(has_colour)}. Give the depth's, {depth.shape}.")
+    cells = np.s_[:: model.stride(depth.shape), :: model.stride(depth.shape)]
+    mask = np.ones(depth[cells].shape, bool) if has_colour is None else np.asarray(has_colour, bool)[cells]
     return {
         "depth": _to_runtime(depth),
         "rgb": np.ascontiguousarray(rgb),
-        "has_colour": np.ascontiguousarray(mask[::stride, ::stride]).view(np.uint8),
+        "has_colour": np.ascontiguousarray(mask).view(np.uint8),
     }

@@ -1,8 +1,10 @@
 """The CUDA path. Tests marked `cuda` need a GPU; the rest run its steps on the CPU, or with a stand-in for it."""
 
+import copy
 import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
+from dataclasses import replace
 from functools import cache
 from types import SimpleNamespace
 
@@ -11,14 +13,19 @@ import pytest
 import torch
 from samples import box_and_wall
 from test_runtimes import assert_agree, stereo_frame
+from torch.nn.utils import parameters_to_vector
 from torch.utils._python_dispatch import TorchDispatchMode
 
 from dcnlar_ros import Completer, InputError, gpu_check
 from dcnlar_ros.models.frame import FrameModel
 from dcnlar_ros.models.weights import SHIPPED, load_weights
 from dcnlar_ros.runtime import runner
+from dcnlar_ros.runtime.layers import in_bfloat16, without_batch_norms
 from dcnlar_ros.runtime.program import signature_of
 from dcnlar_ros.runtime.torch_program import CudaProgram, TorchProgram
+from training.batch import Batch
+from training.recipe import load_recipe
+from training.run import Run
 
 needs_gpu = pytest.mark.skipif(not torch.cuda.is_available(), reason="needs an NVIDIA GPU")
 CPU = torch.device("cpu")
@@ -28,7 +35,8 @@ NO_KERNEL = "CUDA error: no kernel image is available for execution on the devic
 
 @cache
 def model_on_cpu(name, half):
-    return FrameModel(load_weights(name)[0], half)
+    model = without_batch_norms(FrameModel(load_weights(name)[0]))
+    return in_bfloat16(model) if half else model
 
 
 @pytest.fixture
@@ -48,7 +56,8 @@ def gpu(monkeypatch):
 
     class StandIn(TorchProgram):
         def __init__(self, module, signature, device):
-            self.half, self.has_graph, self.shape = module._half, False, signature[0].shape
+            self.half = any(each.dtype == torch.bfloat16 for each in module.parameters())
+            self.has_graph, self.shape = False, signature[0].shape
             super().__init__(model_on_cpu(module.network.config.name, self.half), signature, CPU)
             gpu.programs.append(self)
 
@@ -191,14 +200,19 @@ def test_a_frame_does_nothing_that_a_capture_forbids(name, shipped):
 
 @pytest.mark.cuda
 @needs_gpu
+@pytest.mark.parametrize("name", sorted(SHIPPED))
 @pytest.mark.parametrize("dtype", ["u2", "f4"])
-def test_the_cuda_graph_agrees_with_the_cpu_frame_after_frame(completer, dtype, caplog):
-    on_gpu = Completer(completer.method)
+def test_the_cuda_graph_agrees_with_the_cpu_frame_after_frame(shipped, name, dtype, caplog):
+    network = shipped(name)
+    on_gpu, on_cpu = (
+        Completer(network.config.method, network),
+        Completer(network.config.method, network, "cpu", runtime="torch"),
+    )
     assert on_gpu.device.type == "cuda"
     for seed, size in enumerate([(480, 640), (480, 640), (479, 847), (120, 160)]):
         depth, rgb = stereo_frame(*size, seed)
         depth = depth.astype(dtype)
-        assert_agree(on_gpu(depth, rgb), completer(depth, rgb), depth, 1e-2)
+        assert_agree(on_gpu(depth, rgb), on_cpu(depth, rgb), depth, 1e-2)
     assert not caplog.text
 
 
@@ -215,4 +229,38 @@ def test_threads_in_any_torch_state_can_all_start_at_once_on_the_gpu(caplog):
     with ThreadPoolExecutor(4) as pool:
         results = list(pool.map(complete, range(8)))
     np.testing.assert_array_equal(results, [Completer(device="cuda")(depth, rgb).depth] * 8)
+    assert not caplog.text
+
+
+@pytest.mark.cuda
+@needs_gpu
+@pytest.mark.parametrize("optimiser", ["muon", "adam"])
+def test_training_from_graphs_learns_what_the_cpu_does(optimiser, tmp_path):
+    recipe = replace(load_recipe("dcnlar-lite"), steps=16, batches=[[2, 0, 0]], optimiser=optimiser)
+    start, moves = load_weights("dcnlar-lite")[0], []
+    for device in (CPU, torch.device("cuda")):
+        run = Run(recipe, copy.deepcopy(start), tmp_path, device, bf16=False)
+        for step in range(recipe.steps):  # two shapes, with batch norm live and then frozen
+            depth, rgb, truth = (
+                np.atleast_3d(each).astype("f4") for each in box_and_wall(step, 96, 128 + 32 * (step % 2))
+            )
+            planes = [depth, rgb, truth > 0, truth, depth == 0, depth == 0, truth < 0, depth > 0, np.zeros((1, 1, 1))]
+            run.learn(
+                Batch(*(torch.tensor(np.stack([each] * 2)).permute(0, 3, 1, 2).float() for each in planes)), step, step
+            )
+        moves.append(
+            parameters_to_vector(run.network.to(CPU, memory_format=torch.contiguous_format).parameters())
+            - parameters_to_vector(start.parameters())
+        )
+    assert torch.cosine_similarity(*moves, 0) > 0.9
+    assert (moves[1].norm() / moves[0].norm()).item() == pytest.approx(1, abs=0.05)
+
+
+@pytest.mark.cuda
+@needs_gpu
+def test_fused_kernels_agree_with_the_cpu(caplog):
+    fused, on_cpu = Completer(device="cuda", runtime="fused"), Completer(device="cpu", runtime="torch")
+    for seed in range(2):
+        depth, rgb = stereo_frame(seed=seed)
+        assert_agree(fused(depth, rgb), on_cpu(depth, rgb), depth, 1e-2)
     assert not caplog.text

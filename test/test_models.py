@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 from samples import box_and_wall
 
 from dcnlar_ros import Completer
-from dcnlar_ros.models import grid
+from dcnlar_ros.models import grid, surroundings
 from dcnlar_ros.models.guard import Support
 from dcnlar_ros.models.postprocess import postprocess
 from dcnlar_ros.models.preprocess import preprocess
@@ -41,7 +41,7 @@ def test_the_prefill_takes_the_nearest_side():
     depth = torch.zeros(1, 1, 20, 60)
     depth[..., :10], depth[..., 50:] = 1, 3
     inputs = preprocess(depth)
-    prefill, sides = ((each + inputs.centre).exp()[0] for each in (inputs.prefill, inputs.sides))
+    prefill, sides = ((each + inputs.centre).exp()[0] for each in (inputs.prefill, surroundings.sides(inputs.halved)))
     torch.testing.assert_close(prefill[0, 5, [12, 25, 35, 47]], torch.tensor([1.0, 1, 3, 3]), atol=1e-3, rtol=0)
     torch.testing.assert_close(sides[:2, 5, 15], torch.tensor([1.0, 3]), atol=1e-3, rtol=0)
     assert inputs.distance[0, 0, 5, 9] == 0 < inputs.distance[0, 0, 5, 10] < inputs.distance[0, 0, 5, 25]
@@ -51,7 +51,7 @@ def test_the_extremes_offer_a_thin_things_depth_across_a_gap():
     depth = torch.full((1, 1, 41, 81), 3.0)
     depth[..., 20, :10], depth[..., 20, 10:] = 1, 0
     inputs = preprocess(depth)
-    extremes = (inputs.extremes + inputs.centre).exp()[0, :, 10]
+    extremes = (surroundings.extremes(inputs.prefill, 4) + inputs.centre).exp()[0, :, 10]
     torch.testing.assert_close(extremes[:, [12, 30]], torch.tensor([[1.0, 3], [3, 3]]), atol=1e-3, rtol=0)
 
 

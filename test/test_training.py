@@ -141,8 +141,7 @@ def test_each_preset_learns_to_complete_a_frame_that_it_is_shown(root, tmp_path,
 
     before = error()
     for step in range(recipe.steps):
-        run.backward(batch, step)
-        run.optimiser.step(step)
+        run.learn(batch, step, step)
     assert error() < 0.7 * before
 
 
@@ -154,13 +153,12 @@ def test_sbis_paper_preset_learns_to_denoise_patches_that_it_has_not_seen(root, 
 
     def loss():
         torch.manual_seed(0)
-        return run.backward(examples[1000], 0).item()
+        return run.backward(examples[1000], 1).item()
 
     before = loss()
     run.network.zero_grad()
     for step in range(40):
-        run.backward(examples[step], step)
-        run.optimiser.step(WARM_UP_STEPS + step)
+        run.learn(examples[step], step, WARM_UP_STEPS + step)
     assert loss() < 0.4 * before
 
 
@@ -175,11 +173,11 @@ def test_a_colour_image_comes_again_a_round_later_with_other_holes(root):
     assert not first.rgb.equal(new.rgb)
 
 
-def test_full_starts_as_lite_and_every_weight_of_it_learns(root, tmp_path, backbone_folder):
+def test_every_weight_of_full_learns(root, tmp_path, backbone_folder):
     recipe = replace(load_recipe("dcnlar-full").chain()[0], batches=[[2, 48, 64]], mix={"paper": 1})
     run = Run(recipe, start_from(recipe)[0], tmp_path, torch.device("cpu"), False)
     examples = Examples(recipe, read_corpus(root / "hdf5", None), 0)
-    assert run.backward(examples[0], 0).isfinite()
+    assert run.backward(examples[0], 1).isfinite()
     assert all(each.grad is not None and each.grad.any() for each in run.network.body.encoder.semantics.parameters())
     assert all(each.grad is not None for each in run.network.parameters())
 
@@ -200,7 +198,8 @@ with parallel.process_group(cpu):
         for each in method.parameters():
             each.data += 0.02 * torch.randn_like(each)  # or the layers that start at zero would hide the rest
         examples = train.Examples(recipe, train.read_corpus(Path(sys.argv[2]), None), 0)
-        train.Run(recipe, method, Path(), cpu, False).backward(examples[0], 0)
+        batch = examples[0]
+        train.Run(recipe, method, Path(), cpu, False).backward(batch, len(batch.depth) / 3)
         gradients[preset] = torch.cat([each.grad.flatten() for each in method.parameters()])
     if parallel.RANK == 0:
         torch.save(gradients, sys.argv[3])
@@ -229,8 +228,7 @@ def test_the_papers_schedule():
 def test_each_ablation_takes_a_step_and_its_weights_load(root, tmp_path, name):
     recipe = replace(load_recipe(name), batches=[[2, 48, 64]])
     run = new_run(recipe, tmp_path)
-    assert run.backward(Examples(recipe, read_corpus(root / "hdf5", None), 0)[0], 0).isfinite()
-    run.optimiser.step(0)
+    assert run.learn(Examples(recipe, read_corpus(root / "hdf5", None), 0)[0], 0, 0).isfinite()
     save_weights(run.network, tmp_path / "weights")
     assert vars(load_weights(tmp_path / "weights")[0].config).items() >= recipe.architecture.items()
 

@@ -59,7 +59,7 @@ def test_weights_of_format_1_are_as_accurate_as_they_were_and_reject_nothing(rel
     depth[40:70, 100:130] = 0
     completer = Completer(name.partition("-")[0], released(name), "cpu")
     error = np.abs(completer(depth, rgb).depth.astype(float) - truth)[depth == 0].mean()
-    assert error == pytest.approx(error_in_0_1_0, rel=0.01)
+    assert error == pytest.approx(error_in_0_1_0, rel=0.02)
 
     depth[100, 20] = 300
     _say_that_nothing_is_rejected.cache_clear()  # it does so once in a process

@@ -5,7 +5,7 @@ from __future__ import annotations
 from typing import NamedTuple
 
 import numpy as np
-from torch import Tensor
+from torch import Tensor, device
 
 
 class Example(NamedTuple):
@@ -31,3 +31,6 @@ class Batch(NamedTuple):
     outlier_weight: Tensor
     squared: Tensor
     semantics: Tensor | None = None  # a backbone's features of the colour, if the network takes them
+
+    def to(self, target: device) -> Batch:
+        return Batch._make(None if tensor is None else tensor.to(target) for tensor in self)

@@ -39,7 +39,7 @@ def hidden(rng: Generator, frame: Frame, masks: Masks, erases: bool = False) -> 
     else:
         unseen = smooth_noise(rng, readings.shape, rng.uniform(5, 25)) > rng.uniform(0.6, 1.5)
         if rng.random() < 0.6:
-            unseen |= _real_holes(rng, masks, readings.shape) if masks else readings[:, ::-1] == 0
+            unseen |= real_holes(rng, masks, readings.shape) if masks else readings[:, ::-1] == 0
     scored = cv2.blur(unseen.astype(np.float32), (3, 3)) * (readings > 0)
     return Example(readings * ~unseen, frame.rgb, readings.clip(min=1), scored, has_colour=frame.has_colour)
 
@@ -56,7 +56,7 @@ def faulty(
         truth = ragged_edges(look, truth)
     depth = sense(rng, truth, rgb, solid)
     if masks and rng.random() < 0.3:
-        depth[_real_holes(rng, masks, truth.shape)] = 0
+        depth[real_holes(rng, masks, truth.shape)] = 0
     for _ in range(rng.choice(3, p=[0.6, 0.25, 0.15])):  # wide holes, which heed no edge
         depth[outline(rng, truth.shape, least=15)] = 0
     if look.random() < 0.15:
@@ -104,6 +104,6 @@ def _with_unmeasured_things(
     return depth, rgb, truth, unknowable
 
 
-def _real_holes(rng: Generator, masks: Masks, size: tuple[int, ...]) -> np.ndarray:
+def real_holes(rng: Generator, masks: Masks, size: tuple[int, ...]) -> np.ndarray:
     mask = pick(rng, pick(rng, masks))[:: rng.choice([1, -1])]
     return mask[window(rng, mask.shape, size)]

@@ -9,13 +9,14 @@ import numpy as np
 import torch
 from numpy.random import Generator
 
+from dcnlar_ros.depth import nearest_fill
 from dcnlar_ros.errors import InputError
 from dcnlar_ros.evaluation.metrics import is_right
 from dcnlar_ros.models.grid import grid_stride, reduce_depth
-from dcnlar_ros.synthetic.faults import false_matches, jumps, sense
+from dcnlar_ros.synthetic.faults import false_matches, jumps, sense, strokes
 from dcnlar_ros.synthetic.occluders import objects_in_front, widened
 from dcnlar_ros.synthetic.render import View
-from dcnlar_ros.synthetic.textures import pick, smooth_noise
+from dcnlar_ros.synthetic.textures import pick
 from training import damage
 from training.augmentation import colour_coverage, recolour, warped, window
 from training.batch import Batch, Example
@@ -26,7 +27,7 @@ from training.recipe import Recipe, choose
 
 Size = tuple[int, int]
 # Each kind of example, which is a method of `Examples`, and the part of the corpus that it needs.
-KINDS = dict.fromkeys(["paper", "sparse", "real", "strokes", "exact", "erased"], "dense")
+KINDS = dict.fromkeys(["paper", "sparse", "real", "strokes", "masked", "exact", "erased"], "dense")
 KINDS |= {"raw": "raw", "real_stereo": "stereo"}
 KINDS |= dict.fromkeys(["generated", "stereo", "hidden"], "")
 ROUND = 240  # steps, after which a colour image comes again if the recipe reuses them
@@ -54,6 +55,7 @@ class Examples(torch.utils.data.Dataset):
             raise InputError("The recipe's mix needs generated scenes. Give their number as `scenes`.")
         if any(count < WORLD for count, _, _ in recipe.batches):
             raise InputError(f"A batch is too small for {WORLD} processes. Give the recipe larger `batches`.")
+        self._scanned = [Frame(rgb, nearest_fill(truth)) for rgb, _, truth in corpus.stereo]
         self._real_stereo = [
             grid_scene(
                 View(rgb, truth / np.float32(1000), np.zeros(truth.shape, np.int16)), matched / np.float32(1000), stride
@@ -140,13 +142,13 @@ class Examples(torch.utils.data.Dataset):
     def strokes(self, look: Generator, rng: Generator, size: Size) -> Example:
         """Thin scratches over exact depth, like the overlaid text of the SBI paper.
 
-        Where the frame is large enough, they are drawn at twice the size and then reduced as a
-        camera's frame is, which shows the network how the working grid shifts edges.
+        Most are drawn at twice the size and then reduced as a camera's frame is, which shows
+        the network how the working grid shifts edges.
         """
-        stride = 2 if 2 * size[0] <= len(self.scenes[0].truth) and look.random() < 0.8 else 1
+        stride = 2 if look.random() < 0.8 else 1
         size = (stride * size[0], stride * size[1])
-        rgb, truth = self._real(look, size) if look.random() < 0.3 else self._generated(look, size)[:2]
-        holes = np.abs(smooth_noise(rng, size, rng.uniform(5, 14))) < rng.uniform(0.1, 0.45)
+        rgb, truth = self._sharp(look, size)
+        holes = strokes(rng, size)
         depth = reduce_depth(torch.from_numpy(truth * ~holes), stride).numpy()
         counts = holes.astype(np.float32) + 1e-4
         weight, total = (
@@ -156,8 +158,15 @@ class Examples(torch.utils.data.Dataset):
 
     def exact(self, look: Generator, rng: Generator, size: Size) -> Example:
         """Depth with no fault, for a denoiser."""
-        rgb, truth = self._real(look, size) if look.random() < 0.15 else self._generated(look, size)[:2]
+        rgb, truth = self._sharp(look, size)
         return Example(truth, rgb, truth, np.ones_like(truth))
+
+    def masked(self, look: Generator, rng: Generator, size: Size) -> Example:
+        """The SBI paper's two tasks: exact depth under strokes, or under a camera's holes."""
+        rgb, truth = self._sharp(look, size)
+        has_masks = self.corpus.masks and rng.random() < 0.4
+        holes = damage.real_holes(rng, self.corpus.masks, size) if has_masks else strokes(rng, size)
+        return Example(truth * ~holes, rgb, truth, holes.astype(np.float32), squared=True)
 
     def stereo(self, look: Generator, rng: Generator, size: Size) -> Example:
         return self._matched(look, pick(look, self.scenes), size)
@@ -200,6 +209,18 @@ class Examples(torch.utils.data.Dataset):
     def _real(self, look: Generator, size: Size, part: tuple[slice, ...] = MEASURED_PART) -> tuple[np.ndarray, ...]:
         rgb, truth, _ = warped(look, pick(look, self.corpus.dense).part(part), size)
         return rgb, truth.astype(np.float32)
+
+    def _sharp(self, look: Generator, size: Size) -> tuple[np.ndarray, ...]:
+        """Depth with sharp edges, mirrored to fill the size. Real things have finer outlines than generated ones."""
+        if self._scanned and look.random() < 0.4:
+            frame = pick(look, self._scanned).part(np.s_[:: look.choice([1, -1]), :])
+            frame = warped(look, frame, (240, 320))
+        else:
+            frame = Frame(*pick(look, self.scenes)[:2])
+        down, across = (max(wanted - held, 0) for wanted, held in zip(size, frame.depth.shape))
+        rgb, truth = (cv2.copyMakeBorder(image, 0, down, 0, across, cv2.BORDER_REFLECT) for image in frame[:2])
+        part = window(look, truth.shape, size)
+        return rgb[part], truth[part].astype(np.float32)
 
     def _generated(self, look: Generator, size: Size) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         scene = pick(look, self.scenes)

@@ -9,6 +9,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
+from dcnlar_ros.models.backbone import Backbone
 from dcnlar_ros.models.network import TOLERANCE, Network, Prediction
 from dcnlar_ros.models.preprocess import normalise_colour, preprocess
 from dcnlar_ros.models.sbi_paper import MAX_SIGMA, span_of
@@ -30,12 +31,16 @@ _SIGMA_FLOOR = 0.01  # or the faintest noise would outweigh all other
 class Objective(nn.Module):
     """A network and its loss as one module, which is what DistributedDataParallel must wrap."""
 
-    def __init__(self, network: Network, loss: Callable[[Network, Batch], Tensor], bf16: bool) -> None:
+    def __init__(
+        self, network: Network, loss: Callable[[Network, Batch], Tensor], bf16: bool, backbone: Backbone | None = None
+    ) -> None:
         super().__init__()
-        self.network, self._loss, self._bf16 = network, loss, bf16
+        self.network, self._loss, self._bf16, self._backbone = network, loss, bf16, backbone
 
     def forward(self, batch: Batch) -> Tensor:
         with torch.autocast(batch.depth.device.type, torch.bfloat16, enabled=self._bf16):
+            if self._backbone and batch.semantics is None:
+                batch = batch._replace(semantics=self._backbone(batch.rgb * batch.has_colour))
             return self._loss(self.network, batch)
 
 

@@ -19,13 +19,17 @@ class Optimiser:
     def __init__(self, model: nn.Module, learning_rate: float, steps: int) -> None:
         self.learning_rate, self.steps = learning_rate, steps
         self.parameters = list(model.parameters())
+        self._rate = self.parameters[0].new_zeros(())  # a tensor, so that a CUDA graph sees it change
+        self._adam: dict[str, Any] = {"lr": self._rate, "fused": True, "capturable": self._rate.is_cuda}
 
     def rate(self, step: int) -> float:
         raise NotImplementedError
 
-    def step(self, step: int) -> None:
+    def schedule(self, step: int) -> None:
+        self._rate.fill_(self.rate(step))
+
+    def step(self) -> None:
         for part in self.parts:
-            part.param_groups[0]["lr"] = self.rate(step)
             part.step()
         for parameter in self.parameters:
             parameter.grad = None
@@ -35,7 +39,9 @@ class Optimiser:
 
     def load_state_dict(self, states: list[dict[str, Any]]) -> None:
         for part, state in zip(self.parts, states):
+            settings = part.param_groups  # they suit this device
             part.load_state_dict(state)
+            part.param_groups = settings
 
 
 class PaperAdam(Optimiser):
@@ -43,7 +49,7 @@ class PaperAdam(Optimiser):
 
     def __init__(self, model: nn.Module, learning_rate: float, steps: int) -> None:
         super().__init__(model, learning_rate, steps)
-        self.parts = [torch.optim.Adam(self.parameters, betas=(0.9, 0.999), fused=True)]
+        self.parts = [torch.optim.Adam(self.parameters, betas=(0.9, 0.999), **self._adam)]
 
     def rate(self, step: int) -> float:
         epochs_done = 20 * step / self.steps
@@ -59,16 +65,16 @@ class Muon(Optimiser):
         kernels = [each for each in self.parameters if _is_wide_kernel(each)]
         others = [each for each in self.parameters if not _is_wide_kernel(each)]
         self.parts = [
-            _OrthogonalMomentum(kernels, {"lr": learning_rate}),
-            torch.optim.AdamW(others, betas=(0.9, 0.99), weight_decay=0, fused=True),
+            _OrthogonalMomentum(kernels, {"lr": self._rate}),
+            torch.optim.AdamW(others, betas=(0.9, 0.99), weight_decay=0, **self._adam),
         ]
 
     def rate(self, step: int) -> float:
         return self.learning_rate * min((step + 1) / WARM_UP_STEPS, 1 - step / self.steps)
 
-    def step(self, step: int) -> None:
-        nn.utils.clip_grad_norm_(self.parameters, 1.0, error_if_nonfinite=True, foreach=True)
-        super().step(step)
+    def step(self) -> None:
+        nn.utils.clip_grad_norm_(self.parameters, 1.0, foreach=True)
+        super().step()
 
 
 class _OrthogonalMomentum(torch.optim.Optimizer):
@@ -78,11 +84,12 @@ class _OrthogonalMomentum(torch.optim.Optimizer):
     def step(self) -> None:  # type: ignore[override]
         (group,) = self.param_groups
         for kernel in (each for each in group["params"] if each.grad is not None):
-            momentum = self.state[kernel].setdefault("momentum", torch.zeros_like(kernel))
-            momentum.lerp_(kernel.grad, 1 - _MOMENTUM)
+            if not self.state[kernel]:
+                self.state[kernel]["momentum"] = torch.zeros_like(kernel)
+            momentum = self.state[kernel]["momentum"].lerp_(kernel.grad, 1 - _MOMENTUM)
             update = _orthogonalised(kernel.grad.lerp(momentum, _MOMENTUM).flatten(1))  # Nesterov's
             size = _ADAM_RMS * max(update.shape) ** 0.5
-            kernel.mul_(1 - group["lr"] * _WEIGHT_DECAY).sub_(update.view(kernel.shape), alpha=group["lr"] * size)
+            kernel.addcmul_(update.view(kernel.shape).add(kernel, alpha=_WEIGHT_DECAY / size), group["lr"], value=-size)
 
 
 OPTIMISERS = {"muon": Muon, "adam": PaperAdam}

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import cv2
 import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
 from numpy.random import Generator
 
 from dcnlar_ros.synthetic.render import View, render
@@ -11,6 +12,7 @@ from dcnlar_ros.synthetic.scenes import random_scene
 from training.data import Frame
 
 _SIZE = (640, 480)
+_REACH, _COLOUR_SCALE = 7, 10.0  # in pixels and in levels, of the vote on a pixel's side
 
 
 def photo_view(rng: Generator, frame: Frame) -> View:
@@ -31,6 +33,14 @@ def _sharpened(depth: np.ndarray, rgb: np.ndarray) -> np.ndarray:
     """Where filled-in depth ramps across an edge, each pixel joins the side whose colour it has."""
     window = np.ones((11, 11), np.uint8)
     near, far = cv2.erode(depth, window), cv2.dilate(depth, window)
-    guided = cv2.ximgproc.weightedMedianFilter(rgb, depth, 7, sigma=12)  # type: ignore[attr-defined,unused-ignore]
-    snapped = np.where(guided**2 < near * far, near, far)
-    return cv2.medianBlur(np.where(far > 1.15 * near, snapped, cv2.blur(depth, (3, 3))), 3)
+    is_edge, sharp = far > 1.15 * near, cv2.blur(depth, (3, 3))
+
+    def around(image: np.ndarray) -> np.ndarray:
+        padded = cv2.copyMakeBorder(image, _REACH, _REACH, _REACH, _REACH, cv2.BORDER_REPLICATE)
+        return sliding_window_view(padded, (2 * _REACH + 1,) * 2, (0, 1))[..., ::2, ::2][is_edge]
+
+    differences = around(rgb) - rgb[is_edge][..., None, None].astype(np.float32)
+    likeness = np.exp(-np.sqrt(np.square(differences).sum(1)) / _COLOUR_SCALE)
+    votes_for_near = likeness * np.sign(np.sqrt(near * far)[is_edge][:, None, None] - around(depth))
+    sharp[is_edge] = np.where(votes_for_near.sum((1, 2)) > 0, near[is_edge], far[is_edge])
+    return cv2.medianBlur(sharp, 3)

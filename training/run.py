@@ -14,12 +14,14 @@ import torch
 from torch.utils.tensorboard import SummaryWriter
 
 from dcnlar_ros.errors import InputError
+from dcnlar_ros.models.backbone import Backbone
 from dcnlar_ros.models.network import Network
 from dcnlar_ros.models.weights import load_weights, save_weights
 from training.batch import Batch
 from training.budget import REPORTING, Budget, Paused
 from training.checkpoint import FORMAT_VERSION, load_checkpoint, network_of, reading, save_checkpoint
 from training.examples import Examples
+from training.graphs import StepGraphs
 from training.losses import LOSSES, Objective
 from training.optimiser import OPTIMISERS
 from training.parallel import RANK, WORLD, distribute, sum_over_processes, wait_for_all
@@ -47,9 +49,12 @@ class Run:
         # Weights to start from are validated too, since only what beats them is worth keeping.
         self.progress = Progress(validated=-1 if recipe.init else 0)
         network.to(device, memory_format=torch.channels_last).train()  # type: ignore[call-overload]
-        self._objective = distribute(Objective(network, choose("loss", recipe.loss, LOSSES), bf16))
+        # Colour images that come again have their features kept. For any others, the backbone is part of a step.
+        backbone = Backbone().to(device) if network.config.backbone else None
+        self._semantics = Semantics(backbone) if backbone and recipe.colour_reuse > 1 else None
+        self._objective = distribute(Objective(network, choose("loss", recipe.loss, LOSSES), bf16, backbone))
+        self._graphs = StepGraphs() if device.type == "cuda" and WORLD == 1 else None
         self.optimiser = choose("optimiser", recipe.optimiser, OPTIMISERS)(network, recipe.learning_rate, recipe.steps)
-        self._semantics = Semantics(device) if network.config.backbone else None
         self._key: Mapping[str, object] = {}
         self._board: SummaryWriter | None = None
 
@@ -79,14 +84,31 @@ class Run:
         self.progress.commands = list(dict.fromkeys(commands))
         self._save()
 
-    def backward(self, batch: Batch, step: int) -> torch.Tensor:
-        """Leaves the gradients of the whole batch in the model. Returns this process's part of the loss."""
-        self.network.train(step < (1 - self.recipe.frozen_norm) * self.recipe.steps)
-        semantics = self._semantics(batch, step) if self._semantics else None
-        loss = self._objective(Batch._make([*(tensor.to(self.device) for tensor in batch[:-1]), semantics]))
-        loss = loss * len(batch.depth) / self.recipe.batches[step % len(self.recipe.batches)][0]
+    def backward(self, batch: Batch, share: float) -> torch.Tensor:
+        """Leaves the whole batch's gradients in the model. Returns the loss of this process's `share` of it."""
+        loss = share * self._objective(batch)
         (WORLD * loss).backward()  # DistributedDataParallel takes the mean over the processes
         return loss.detach()
+
+    def learn(self, batch: Batch, step: int, position: int) -> torch.Tensor:
+        """One step, at this position in the schedule."""
+        is_norm_live = position < (1 - self.recipe.frozen_norm) * self.recipe.steps
+        if self.network.training != is_norm_live:
+            self.network.train(is_norm_live)
+        self.optimiser.schedule(position)
+        share = len(batch.depth) / self.recipe.batches[step % len(self.recipe.batches)][0]
+        if self._semantics:
+            batch = batch._replace(semantics=self._semantics(batch, step))
+
+        def update(batch: Batch) -> torch.Tensor:
+            loss = self.backward(batch, share)
+            self.optimiser.step()
+            self.network.constrain()
+            return loss
+
+        if self._graphs:
+            return self._graphs.run(update, batch.to(self.device), is_norm_live)
+        return update(batch.to(self.device))
 
     def train(
         self, examples: Examples, validation: Validation | None, every: int, workers: int, budget: Budget
@@ -128,24 +150,22 @@ class Run:
     ) -> None:
         progress, steps = self.progress, self.recipe.steps
         losses: list[float] = []
-        since = time.monotonic()
+        since, spent = time.monotonic(), 0.0
         for batch in torch.utils.data.DataLoader(
             examples, None, sampler=range(progress.step, steps), num_workers=workers
         ):
             torch.manual_seed(examples.seed + WORLD * progress.step + RANK)  # noise too must not depend on pauses
-            loss = self.backward(batch, progress.step)
+            position = max(progress.step, min(int(spent * steps), steps - 1))  # in the schedule; time may hurry it on
+            is_last = position == steps - 1
+            loss = self.learn(batch, progress.step, position)
             pace = (time.monotonic() - since) / (len(losses) + 1)
             must_pause = budget.is_interrupted or (budget.left < pace and not self.recipe.fits_time)
             shared = torch.cat([loss[None], loss.new_tensor([must_pause, time_spent()])])
             mean, pausing, spent = sum_over_processes(shared).tolist()
             if not math.isfinite(mean):
                 raise InputError(f"The loss is {mean} at step {progress.step}. Give a lower --learning-rate.")
-            position = max(progress.step, min(int(spent * steps), steps - 1))  # in the schedule; time may hurry it on
-            self.optimiser.step(position)
-            self.network.constrain()
             progress.step += 1
             losses.append(mean)
-            is_last = progress.step == steps or spent >= 1
             if is_last or progress.step % every == 0 or progress.step % REPORT_EVERY == 0:
                 self._report(sum(losses) / len(losses), pace, self.optimiser.rate(position))
                 if is_last:

@@ -12,8 +12,8 @@ from training.examples import ROUND
 
 
 class Semantics:
-    def __init__(self, device: torch.device) -> None:
-        self._backbone, self._device = Backbone().to(device), device
+    def __init__(self, backbone: Backbone) -> None:
+        self._backbone, self._device = backbone, backbone.mean.device
         self._kept: dict[int, tuple[str, Tensor]] = {}
 
     @torch.no_grad()

@@ -19,7 +19,7 @@ from dcnlar_ros.models.grid import grid_stride
 from dcnlar_ros.models.network import Network
 from dcnlar_ros.models.postprocess import UNSUPPORTED
 from dcnlar_ros.result import TRUST_THRESHOLD, Result
-from dcnlar_ros.synthetic.faults import sense
+from dcnlar_ros.synthetic.faults import sense, strokes
 from dcnlar_ros.synthetic.occluders import objects_in_front, widened
 from training.calibration import TRANSPARENT, completer_of, fit_outlier_threshold, fit_platt, raw_logits
 from training.data import MEASURED_PART, WITHOUT_WHITE_BORDER, Corpus, Frame
@@ -29,6 +29,7 @@ from training.scenes import stereo_scene
 _VALIDATION_SEED = 2
 _PIXELS_PER_SET = 100_000
 _STEREO_SCENES = 24
+_BY_RMSE = ("nyu500", "strokes")
 
 
 class Validation:
@@ -52,6 +53,10 @@ class Validation:
             "erased": lambda rng: [erased_trial(frame, rng) for frame in cropped + raw],
             "real_stereo": lambda rng: [
                 protocols.real_holes(z, rgb, truth) for rgb, z, truth in corpus.stereo_validation
+            ],
+            "strokes": lambda rng: [
+                protocols.real_holes(nearest_fill(truth) * ~strokes(rng, truth.shape), rgb, truth)
+                for rgb, _, truth in corpus.stereo_validation[: recipe.validation_frames]
             ],
             "stereo": lambda rng: stereo(rng, is_photo=False),
             "photos": lambda rng: stereo(rng, is_photo=True),
@@ -79,7 +84,7 @@ class Validation:
         for name, trials in self.sets.items():
             results = [trial.completed_by(completer) for trial in trials]
             figures[name] = _error(name, trials, [result.depth for result in results]) / self._nearest[name]
-            if name != "nyu500" or len(self.sets) == 1:  # no camera's holes look like 500 samples
+            if name not in _BY_RMSE or set(self.sets) <= set(_BY_RMSE):  # no camera's holes look like those
                 samples[name] = _sample(trials, results)
         figures["mean"] = float(np.mean(list(figures.values())))
 
@@ -129,4 +134,4 @@ def _without_margins(frame: Frame) -> Trial:
 def _error(name: str, trials: list[Trial], estimates: list[np.ndarray]) -> float:
     each = [errors(estimate[trial.scored], trial.truth[trial.scored]) for trial, estimate in zip(trials, estimates)]
     # A geometric mean, so that one frame that reaches 65 m does not decide for the rest.
-    return geometric_mean(1e-9 + (frame.rmse if name == "nyu500" else frame.mae) for frame in each)
+    return geometric_mean(1e-9 + (frame.rmse if name in _BY_RMSE else frame.mae) for frame in each)

@@ -88,7 +88,9 @@ class Heads(nn.Module):
 
     def forward(self, features: Tensor) -> dict[str, Tensor]:
         weight = self.linear.weight.expand(int(features.shape[0]), -1, -1)
-        planes = torch.baddbmm(self.linear.bias[:, None], weight, features.flatten(2))
+        planes = torch.baddbmm(
+            self.linear.bias[:, None], weight, features.permute(0, 2, 3, 1).flatten(1, 2).transpose(1, 2)
+        )
         return dict(zip(self.sizes, planes.float().unflatten(2, size_of(features)).split([*self.sizes.values()], 1)))
 
 
@@ -142,7 +144,7 @@ class Decoder(nn.Module):
 
     def forward(self, coarser: Tensor, skip: Tensor, state: Tensor) -> Tensor:
         context = cropped(F.interpolate(self.coarser(coarser), scale_factor=self._zoom), size_of(skip))
-        return self.body(F.relu(self.state(state) + skip + context, inplace=True))
+        return self.body(F.relu(context + skip + self.state(state), inplace=True))
 
 
 def nearly_bilinear(is_anchored: bool) -> list[float]:
@@ -151,10 +153,10 @@ def nearly_bilinear(is_anchored: bool) -> list[float]:
     return [-2 * (abs(dy - row / 2) + abs(dx - column / 2)) for dy, dx in places for row, column in CORNERS]
 
 
-def upsample(x: Tensor, scores: Tensor, prefill: Tensor) -> Tensor:
+def upsample(x: Tensor, scores: Tensor, prefill: Tensor, is_anchored: bool) -> Tensor:
     """Doubles the size and keeps edges: a new cell blends the four old ones around it, and if anchored its prefill."""
     weights = _weights(scores.unflatten(1, (-1, 4)))
     blended = (weights[:, : len(CORNERS)] * torch.stack(neighbours(x, CORNERS), 1)).sum(1)
-    if int(weights.shape[1]) > len(CORNERS):
+    if is_anchored:
         blended = blended + weights[:, -1] * fold_cells(prefill)[:, 0]
     return unfold_cells(blended / weights.sum(1), prefill)

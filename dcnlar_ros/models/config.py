@@ -23,11 +23,12 @@ class ModelConfig:
     grid_width: int = 0  # channels of a last stage on the whole grid, if the stages are five
     backbone: bool = False  # whether the encoder also gets DINOv2's features
     coarse_prefill: bool = False  # at half the grid's size, which is four times less to blend
-    anchored: bool = True  # whether upsampling between levels may take the prefill, as that to the grid does
+    anchored: bool = False  # whether upsampling between levels may take the prefill, as that to the grid does
+    blind: bool = False  # whether the levels blend only the cells of their input, and are offered no reading
     embedding: int = 0  # channels of DC-NLAR's θ and φ
     consistency_width: int = 0  # of its data-consistency module
     max_cells: int = MAX_CELLS  # of the working grid
-    # DC-NLAR's ablation turns these off.
+    # Ablations turn these off. SBI's data consistency is its x-step and b.
     nlar: bool = True
     consistency: bool = True
 
@@ -46,10 +47,9 @@ PRESETS = {
         ModelConfig(
             "dcnlar",
             "lite",
-            encoder_widths=(32, 32, 48, 64, 64),
-            decoder_widths=(16, 32, 32, 48),
+            encoder_widths=(32, 32, 48, 64, 96),
+            decoder_widths=(16, 32, 32, 64),
             coarse_prefill=True,
-            anchored=False,
             embedding=2,
             consistency_width=8,
         ),
@@ -57,18 +57,24 @@ PRESETS = {
             "dcnlar",
             "full",
             stages=5,
-            encoder_widths=(32, 48, 64, 96, 128),
-            decoder_widths=(24, 48, 64, 96),
+            encoder_widths=(48, 64, 96, 128, 160),
+            decoder_widths=(32, 64, 96, 128),
             grid_width=16,
             backbone=True,
-            anchored=False,
             embedding=2,
             consistency_width=8,
         ),
         ModelConfig(
             "dcnlar", "paper", encoder_widths=(64, 128, 256, 512, 1024, 2048), embedding=16, consistency_width=32
         ),
-        ModelConfig("sbi", "lite", encoder_widths=(16, 32, 32, 48, 48), decoder_widths=(16, 32, 32, 32)),
+        ModelConfig(
+            "sbi",
+            "lite",
+            encoder_widths=(16, 32, 32, 64, 64),
+            decoder_widths=(16, 32, 32, 48),
+            coarse_prefill=True,
+            blind=True,
+        ),
         ModelConfig("sbi", "paper", stages=24, encoder_widths=(64,), max_cells=640 * 480),
     )
 }

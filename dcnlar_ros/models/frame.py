@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-from contextlib import nullcontext
-
 import torch
 from torch import Tensor, nn
 
@@ -23,10 +21,9 @@ _SUSPICION = 0.35
 class FrameModel(nn.Module):
     """Its shapes and its steps depend on the size and type of the frame alone."""
 
-    def __init__(self, network: Network, half: bool = False) -> None:
-        """`half` is for the network alone: it cannot hold 2049 mm. It is bfloat16, since features overflow float16."""
+    def __init__(self, network: Network) -> None:
         super().__init__()
-        self.network, self._half = network.eval(), half
+        self.network = network.eval()
         self.backbone = Backbone() if network.config.backbone else None
         self.outlier_threshold = float(network.outlier_threshold)
 
@@ -48,9 +45,7 @@ class FrameModel(nn.Module):
             cell_rgb = grid.joined([grid.reduce_colour(each, stride) for each in rgb.split(band * stride)]) * is_real
             colour = normalise_colour(cell_rgb, is_real)
         inputs = preprocess(nearest, colour, network.config.coarse_prefill)
-        # A CUDA graph must not replay a cast that was cached outside it.
-        with torch.autocast(depth.device.type, torch.bfloat16, cache_enabled=False) if self._half else nullcontext():
-            prediction = network(inputs._replace(semantics=self.backbone(cell_rgb)) if self.backbone else inputs)
+        prediction = network(inputs._replace(semantics=self.backbone(cell_rgb)) if self.backbone else inputs)
 
         outlier = prediction.outlier_logit.sigmoid() * inputs.mask
         doubt = torch.where((coverage < 0) | (outlier > self.outlier_threshold), 1.0, _SUSPICION * outlier)

@@ -42,6 +42,11 @@ def cropped(image: Tensor, size: tuple[int, int]) -> Tensor:
     return image if size_of(image) == size else image[..., : size[0], : size[1]]
 
 
+def doubled(image: Tensor, like: Tensor) -> Tensor:
+    """Each cell four times, cut to the size of `like`. Faster than interpolating, for few planes."""
+    return unfold_cells(image[:, :, None].expand(-1, -1, 4, -1, -1).flatten(1, 2), like)
+
+
 def nearest_readings(pixels: Tensor) -> Tensor:
     """Of each folded cell: thin obstacles survive, and no two surfaces are averaged."""
     nearest = torch.where(pixels > 0, pixels, _FAR).amin(1, keepdim=True)

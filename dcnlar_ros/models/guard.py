@@ -13,7 +13,7 @@ import torch
 from torch import Tensor
 from torch.nn import functional as F
 
-from dcnlar_ros.models.grid import block_means, cropped, fold_cells, size_of, unfold_cells
+from dcnlar_ros.models.grid import block_means, doubled, fold_cells, size_of, unfold_cells
 
 _NARROW = 12 / math.sqrt(640 * 480)  # a narrow hole's width, as a share of the frame's size
 _REACH = 24  # blocks; a reading that is further along a row or a column shows nothing
@@ -61,7 +61,7 @@ def find_support(coverage: Tensor, doubt: Tensor, rgb: Tensor | None) -> Support
         is_usable = (brightness > _BLACK) & (brightness < _WHITE)  # or a lack of contrast shows nothing
         is_shown = fits & (is_narrow | (is_enclosed & are_alike & is_usable))
     is_shown = is_shown & (total[:, 1:] <= _MAX_DOUBT * total[:, :1])
-    enclosed = cropped(F.interpolate(is_enclosed.float(), scale_factor=2.0), size_of(coverage))
+    enclosed = doubled(is_enclosed.float(), coverage)
     return Support(enclosed > 0, unfold_cells(is_shown.float(), coverage) > 0)
 
 

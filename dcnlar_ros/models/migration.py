@@ -1,7 +1,7 @@
 """Tensors of format 1, as today's networks hold them.
 
 What a network has gained since starts switched off, so it predicts as it did and rejects no reading. One thing is
-dropped: `lite`'s data step, which saw few of the readings and moved the error by a thousandth.
+dropped: the data step of each `lite`, which saw few of the readings and moved the error by a thousandth.
 """
 
 from __future__ import annotations
@@ -16,16 +16,10 @@ from dcnlar_ros.models.blocks import Heads
 from dcnlar_ros.models.network import Network
 
 # Format 1 did not store its shape, which was then the preset's.
-SHAPES: dict[str, dict[str, object]] = {
-    "dcnlar-lite": {
-        "encoder_widths": (32, 32, 64, 96, 96),
-        "decoder_widths": (16, 32, 48, 64),
-        "normalised_levels": (),
-        "coarse_prefill": False,
-        "anchored": True,
-        "consistency": False,
-    },
-    "sbi-lite": {"encoder_widths": (16, 32, 48, 64, 64), "decoder_widths": (16, 32, 48, 48), "normalised_levels": ()},
+_LITE: dict[str, object] = {"normalised_levels": (), "coarse_prefill": False, "anchored": True, "consistency": False}
+SHAPES = {
+    "dcnlar-lite": _LITE | {"encoder_widths": (32, 32, 64, 96, 96), "decoder_widths": (16, 32, 48, 64)},
+    "sbi-lite": _LITE | {"encoder_widths": (16, 32, 48, 64, 64), "decoder_widths": (16, 32, 48, 48), "blind": False},
 }
 # The layer and the rows that held each head.
 _HEADS = {

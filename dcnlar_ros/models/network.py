@@ -28,7 +28,7 @@ class StageState(NamedTuple):
 
     inputs: NetworkInput
     encoded: Mapping[int, Tensor] = {}  # by level, the encoder's features
-    sampled: Mapping[int, Tensor] = {}  # by level, the input's prefill, sides, extremes and distance
+    sampled: Mapping[int, Tensor] = {}  # by level, the prefill, any sides and extremes, and the distance
     readings: Mapping[int, Tensor] = {}  # by level, the means of mask·y and of the mask around each cell
     features: Tensor | None = None  # the latest decoder's
     heads: Mapping[str, Tensor] = {}  # what was predicted from those

@@ -7,14 +7,14 @@ from typing import NamedTuple
 
 import torch
 from torch import Tensor, nn
-from torch.nn import functional as F
 
 from dcnlar_ros.models import blocks
 from dcnlar_ros.models.blocks import Decoder, Encoder, Heads, blend
 from dcnlar_ros.models.config import ModelConfig
-from dcnlar_ros.models.grid import GRID, cropped, size_of, unfold_cells
+from dcnlar_ros.models.grid import GRID, cropped, doubled, size_of, unfold_cells
 from dcnlar_ros.models.network import Prediction, StageState
 from dcnlar_ros.models.preprocess import NetworkInput
+from dcnlar_ros.models.surroundings import extremes, sides
 
 # The level of each iteration, by their number.
 SCHEDULES = {2: (1, 0), 4: (3, 2, 1, 0), 5: (3, 2, 1, 0, GRID), 6: (3, 2, 2, 1, 1, 0)}
@@ -42,31 +42,36 @@ class Level(nn.Module):
         self.offsets = NON_LOCAL[:9] if level == GRID else NON_LOCAL  # the level before has reached further
         coarser = (*config.decoder_widths, config.encoder_widths[-1])[place.before]
         body = blocks.conv_block(skip, width, int(level > 0), level in config.normalised_levels)
-        self.decoder = Decoder(coarser, skip, 10, body, 2 ** (place.before - level))
+        offered = [*([] if config.blind else [1]), -1, -1, -1, -1, -2, -2]  # scores of the prefill, sides and extremes
+        self.decoder = Decoder(coarser, skip, len(offered) + 3, body, 2 ** (place.before - level))
+        self._is_anchored = config.anchored or (place.after == GRID and not config.blind)
         # Untrained, a level mostly keeps the estimate that it is given.
         biases: dict[str, Sequence[float]] = {
             "correction": [0],
-            "candidates": [4 if level == GRID else 2, 1, -1, -1, -1, -1, -2, -2],
+            "candidates": [4 if level == GRID else 2, *offered],
             "neighbours": [-1 - max(map(abs, at)) if any(at) else 1 for at in self.offsets],
         }
         if place.after < level:
-            biases["upsampling"] = blocks.nearly_bilinear(config.anchored or place.after == GRID)
+            biases["upsampling"] = blocks.nearly_bilinear(self._is_anchored)
         if level == GRID:  # changes to the logits of the stage before
             biases |= {name: [0] for name in _LOGITS}
         elif place.after == GRID:  # for each quarter of a cell
             biases |= {"confidence": [0] * 4, "outlier": [OUTLIER_PRIOR] * 4}
         self.heads = Heads(width, {**biases, **more_heads})
 
+    def offer(self, x: Tensor, state: StageState) -> Tensor:
+        return state.sampled[self.level][:, :-1]
+
     def recover(self, x: Tensor, state: StageState) -> tuple[Tensor, StageState]:
-        """Chooses among x and the readings around, and adds a correction."""
-        readings, distance = state.sampled[self.level].split([7, 1], 1)
-        differences = torch.cat([readings - x, blocks.slopes(x)], 1).detach()
+        """Chooses among x and the depths on offer, and adds a correction."""
+        offered, distance = self.offer(x, state), state.sampled[self.level][:, -1:]
+        differences = torch.cat([offered - x, blocks.slopes(x)], 1).detach()
         fit = blocks.as_features(blocks.compand(differences), distance)
         features = self.decoder(state.features, state.encoded[self.level], fit)
         heads = self.heads(features)
         if self.level == GRID:
             heads |= {name: heads[name] + unfold_cells(state.heads[name], x) for name in _LOGITS}
-        z = blend([x, readings], heads["candidates"]) + 0.3 * torch.tanh(heads["correction"] / 15)
+        z = blend([x, offered], heads["candidates"]) + 0.3 * torch.tanh(heads["correction"] / 15)
         return z, state._replace(features=features, heads=heads)
 
     def upsample(self, x: Tensor, state: StageState) -> Tensor:
@@ -74,7 +79,7 @@ class Level(nn.Module):
         if "upsampling" not in state.heads:
             return x
         prefill = state.sampled[self.level - 1][:, :1] if self.level else state.inputs.prefill
-        return blocks.upsample(x, state.heads["upsampling"], prefill)
+        return blocks.upsample(x, state.heads["upsampling"], prefill, self._is_anchored)
 
 
 class Pyramid(nn.Module):
@@ -84,16 +89,18 @@ class Pyramid(nn.Module):
         self.encoder = Encoder(config)
         places = map(Place, [len(config.decoder_widths), *levels], levels, [*levels[1:], GRID])
         self.stages = nn.ModuleList(stage(config, place) for place in places)
-        self.levels = levels
+        self.levels, self._is_blind = levels, config.blind
 
     def begin(self, inputs: NetworkInput) -> tuple[Tensor, StageState]:
         encoded, first = self.encoder(inputs), self.levels[0]
-        sampled = {0: torch.cat([halved(inputs.prefill), inputs.sides, inputs.extremes, halved(inputs.distance)], 1)}
+        planes = [halved(inputs.prefill)]
+        if not self._is_blind:
+            planes += [sides(inputs.halved), cropped(extremes(inputs.prefill, 4), size_of(inputs.halved))]
+        sampled = {0: torch.cat([*planes, halved(inputs.distance)], 1)}
         for level in range(first):
             sampled[level + 1] = halved(sampled[level])
         if GRID in self.levels:
-            around = cropped(F.interpolate(sampled[0][:, 1:-1], scale_factor=2.0), size_of(inputs.prefill))
-            sampled[GRID] = torch.cat([inputs.prefill, around, inputs.distance], 1)
+            sampled[GRID] = torch.cat([inputs.prefill, doubled(sampled[0][:, 1:-1], inputs.mask), inputs.distance], 1)
         return sampled[first][:, :1], StageState(inputs, encoded, sampled, features=encoded[max(encoded)])
 
     def finish(self, x: Tensor, state: StageState, inputs: NetworkInput) -> Prediction:

@@ -7,7 +7,7 @@ This file is the loop of Eq. 3. A preset supplies the denoiser, and μ, for each
 from __future__ import annotations
 
 from collections.abc import Iterable
-from typing import Protocol, cast
+from typing import Protocol
 
 import torch
 from torch import Tensor
@@ -15,8 +15,7 @@ from torch import Tensor
 from dcnlar_ros.models.config import ModelConfig
 from dcnlar_ros.models.network import Network, Prediction, StageState
 from dcnlar_ros.models.preprocess import NetworkInput
-from dcnlar_ros.models.pyramid import Pyramid
-from dcnlar_ros.models.sbi_lite import LiteIteration
+from dcnlar_ros.models.sbi_lite import LitePrior
 from dcnlar_ros.models.sbi_paper import PaperPrior
 
 
@@ -44,11 +43,20 @@ def split_bregman(iterations: Iterable[Iteration], u: Tensor, state: StageState)
     return u, state
 
 
+def denoisers_alone(iterations: Iterable[Iteration], u: Tensor, state: StageState) -> tuple[Tensor, StageState]:
+    """Without the x-step and b: the ablation, and how `lite` of format 1 runs."""
+    for k in iterations:
+        u, state = k.denoise(u, state)
+        u, _ = k.carry(u, torch.zeros_like(u), state)
+    return u, state
+
+
 class SBI(Network):
     def __init__(self, config: ModelConfig) -> None:
         super().__init__(config)
-        self.body = PaperPrior(config) if config.preset == "paper" else Pyramid(config, LiteIteration)
+        self.body = PaperPrior(config) if config.preset == "paper" else LitePrior(config)
 
     def forward(self, inputs: NetworkInput) -> Prediction:
-        u, state = split_bregman(cast(list[Iteration], self.body.stages), *self.body.begin(inputs))
+        loop = split_bregman if self.config.consistency else denoisers_alone
+        u, state = loop(self.body.iterations, *self.body.begin(inputs))
         return self.body.finish(u, state, inputs)

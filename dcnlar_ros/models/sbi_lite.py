@@ -1,38 +1,83 @@
-"""SBI's denoiser for real time: four iterations from coarse to fine, trained through the loop."""
+"""SBI's denoisers for real time, trained through the loop: four from coarse to fine, and a last one on the grid.
+
+Each blends the cells of its own input, so a reading's depth reaches the estimate through Eq. 4 alone. The weights of
+the blends come from a U-Net, whose encoder reads the starting estimate and the mask.
+"""
 
 from __future__ import annotations
 
 import torch
 from torch import Tensor, nn
-from torch.nn import functional as F
 
 from dcnlar_ros.models.blocks import blend
 from dcnlar_ros.models.config import ModelConfig
-from dcnlar_ros.models.grid import cropped, neighbours, size_of
+from dcnlar_ros.models.grid import ADJACENT, GRID, cropped, doubled, neighbours, size_of, unfold_cells
 from dcnlar_ros.models.network import StageState
-from dcnlar_ros.models.pyramid import Level, Place
+from dcnlar_ros.models.preprocess import is_within
+from dcnlar_ros.models.pyramid import Level, Place, Pyramid
+from dcnlar_ros.models.surroundings import extremes, sides
+
+_CROSS = [(0, 0), *ADJACENT]
+_LOG_MU = -1.0  # before training
 
 
 class LiteIteration(Level):
     def __init__(self, config: ModelConfig, place: Place) -> None:
-        super().__init__(config, place, {})
-        self.log_mu = nn.Parameter(torch.ones(()))
+        kernel = [0.0 if any(at) else 2.0 for at in _CROSS for _ in range(4)]  # for each quarter of a cell
+        super().__init__(config, place, {"kernel": kernel} if config.blind and place.after == GRID else {})
+        self.log_mu, self._is_blind = nn.Parameter(torch.tensor(_LOG_MU)), config.blind
 
     @property
     def mu(self) -> Tensor:
         return self.log_mu.exp()
 
     def readings(self, state: StageState) -> tuple[Tensor, Tensor]:
+        """A cell that holds any reading takes the one nearest to its middle."""
         sampled = state.sampled[self.level]
-        return sampled[:, :1], (sampled[:, -1:] == 0).float()  # a reading is at no distance from one
+        return sampled[:, :1], is_within(1.2 * 2**self.level, sampled[:, -1:]).float()
+
+    def offer(self, x: Tensor, state: StageState) -> Tensor:
+        if not self._is_blind:
+            return super().offer(x, state)
+        _, H = self.readings(state)
+        r = x.detach()  # the gradient of a fill overflows
+        return torch.cat([sides(torch.cat([H * r, H], 1)), cropped(extremes(r, 2), size_of(r))], 1)
 
     def denoise(self, r: Tensor, state: StageState) -> tuple[Tensor, StageState]:
         z, state = self.recover(r, state)
         return blend(neighbours(z, self.offsets), state.heads["neighbours"]), state
 
     def carry(self, u: Tensor, b: Tensor, state: StageState) -> tuple[Tensor, Tensor]:
-        """A coarse residual says nothing about the finer cells around it, so only its own cell keeps it."""
-        u = self.upsample(u, state)
-        _, H = self.readings(state)
-        b = F.pixel_shuffle(F.pad(H * b, (0, 0, 0, 0, 0, 3)), 2)
-        return u, cropped(b, size_of(u))
+        finer = self.upsample(u, state)
+        return finer, b if size_of(finer) == size_of(b) else doubled(b, finer)
+
+
+class GridIteration(nn.Module):
+    """It has no layer of its own: the level before predicts its kernel, which is four times cheaper."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.log_mu = nn.Parameter(torch.tensor(_LOG_MU))
+
+    @property
+    def mu(self) -> Tensor:
+        return self.log_mu.exp()
+
+    def readings(self, state: StageState) -> tuple[Tensor, Tensor]:
+        return state.inputs.prefill, state.inputs.mask
+
+    def denoise(self, r: Tensor, state: StageState) -> tuple[Tensor, StageState]:
+        return blend(neighbours(r, _CROSS), unfold_cells(state.heads["kernel"], r)), state
+
+    def carry(self, u: Tensor, b: Tensor, state: StageState) -> tuple[Tensor, Tensor]:
+        return u, b
+
+
+class LitePrior(Pyramid):
+    def __init__(self, config: ModelConfig) -> None:
+        super().__init__(config, LiteIteration)
+        self.last = GridIteration() if config.blind else None
+
+    @property
+    def iterations(self) -> list[LiteIteration | GridIteration]:
+        return [*self.stages, *([self.last] if self.last else [])]  # type: ignore[list-item]

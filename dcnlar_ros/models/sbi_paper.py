@@ -55,7 +55,7 @@ class PaperPrior(nn.Module):
         super().__init__()
         self.denoiser = Denoiser(*config.encoder_widths)
         sigmas = np.geomspace(MAX_SIGMA, MIN_SIGMA, config.stages).tolist()
-        self.stages = [PaperIteration(self.denoiser, sigma) for sigma in sigmas]
+        self.iterations = [PaperIteration(self.denoiser, sigma) for sigma in sigmas]
 
     def begin(self, inputs: NetworkInput) -> tuple[Tensor, StageState]:
         y = inputs.prefill / span_of(inputs.prefill)  # the paper's 0 to 255, in float, so no precision is lost

@@ -8,18 +8,20 @@ import threading
 from collections import Counter
 from collections.abc import Iterator
 from contextlib import contextmanager, nullcontext, suppress
-from itertools import islice, pairwise
+from itertools import islice
+from typing import cast
 
 import torch
 from torch import nn
 
 from dcnlar_ros.runtime.device import CUDA_LOCK
+from dcnlar_ros.runtime.layers import in_bfloat16, without_batch_norms
 from dcnlar_ros.runtime.pool import SIZES_KEPT, ProgramPool
 from dcnlar_ros.runtime.program import Arrays, Program, Signature, signature_of
 from dcnlar_ros.runtime.torch_program import CudaProgram, TorchProgram
 from dcnlar_ros.runtime.torch_state import default_torch_state
 
-RUNTIMES = ("auto", "torch")
+RUNTIMES = ("auto", "fused", "torch")
 _FRAMES_OF_A_STREAM = 30  # in a set of stills of many sizes only the first few compile, unless a size keeps coming
 # In elements of the first input. A CPU finishes fewer in milliseconds on plain torch, and tracing more takes gigabytes.
 _WORTH_COMPILING = range(200 * 200, 3840 * 2160 + 1)
@@ -35,16 +37,19 @@ class Runner:
         *,
         compiles: bool,
         threads: int,
+        half: bool = False,
+        fuses: bool = False,
         in_background: bool = False,
     ) -> None:
-        """`in_background` is for the CPU. A GPU's capture takes only as long as a few frames."""
+        """`half` and `fuses` are for a GPU, and `in_background` for the CPU: a capture takes only a few frames."""
         self._on_gpu = device.type != "cpu"
-        self._pool, self._compiles, self._threads = pool, compiles, threads
+        self._pool, self._compiles, self._threads, self._fuses = pool, compiles, threads, fuses
         self._in_background = in_background and not self._on_gpu
         # On a GPU the threads take turns, so that no capture meets other work of ours and one program serves them all.
         self._turn = CUDA_LOCK if self._on_gpu else nullcontext()
+        module = without_batch_norms(module.eval())
         with self._turn:
-            self._module = without_batch_norms(module.eval()).to(device, memory_format=torch.channels_last)  # type: ignore[call-overload]
+            self._module = (in_bfloat16(module) if half else module).to(device, memory_format=torch.channels_last)  # type: ignore[call-overload]
         self._device = next(self._module.parameters()).device  # with its index, whichever GPU a caller makes current
         self._seen: Counter[Signature] = Counter()
         self._compiling = threading.Lock()
@@ -110,7 +115,9 @@ class Runner:
             return TorchProgram(self._module, signature, self._device)
 
     def _for_gpu(self, signature: Signature, compiled: bool) -> Program:
-        program = CudaProgram(self._module, signature, self._device)
+        fuses = self._fuses and compiled and math.prod(signature[0].shape) in _WORTH_COMPILING
+        module = cast(nn.Module, torch.compile(self._module, dynamic=False)) if fuses else self._module
+        program = CudaProgram(module, signature, self._device)
         if compiled:
             program.warm_up()  # what fails here would fail without a graph too
             try:
@@ -119,12 +126,3 @@ class Runner:
                 _LOGGER.warning(f"Running eagerly, which is slower. No CUDA graph: {error}")
                 self._compiles = False
         return program
-
-
-def without_batch_norms(module: nn.Module) -> nn.Module:
-    """Folds each into the convolution before it."""
-    for layers in [each for each in module.modules() if isinstance(each, nn.Sequential)]:
-        for index, (first, second) in enumerate(pairwise(list(layers))):
-            if isinstance(first, nn.Conv2d) and isinstance(second, nn.BatchNorm2d):
-                layers[index], layers[index + 1] = nn.utils.fuse_conv_bn_eval(first, second), nn.Identity()
-    return module

@@ -91,6 +91,11 @@ def flying_pixels(rng: Generator, depth: np.ndarray, truth: np.ndarray) -> np.nd
     return np.where(where, depth * mixed / truth, depth)
 
 
+def strokes(rng: Generator, shape: tuple[int, ...]) -> np.ndarray:
+    """Thin, winding holes."""
+    return np.abs(smooth_noise(rng, shape, rng.uniform(5, 14))) < rng.uniform(0.1, 0.45)
+
+
 def shadows(disparity: np.ndarray) -> np.ndarray:
     """The pixels that a projector or second camera on the right cannot see."""
     column = np.arange(disparity.shape[1], dtype=np.float32) - disparity

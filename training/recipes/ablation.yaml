@@ -1,7 +1,7 @@
 # The whole model of the paper's ablation: its task and its loss, on the lite preset and a small budget.
 base: paper
 preset: lite
-steps: 3000
+steps: 9000
 optimiser: muon
 learning_rate: 2e-3
 batches: [[8, 112, 144]]

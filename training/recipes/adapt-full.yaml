@@ -1,3 +1,4 @@
 base: adapt
 method: dcnlar
 preset: full
+colour_reuse: 6

@@ -1,8 +1,4 @@
-# The large DC-NLAR. It starts as the small one.
-base: dcnlar-lite
+# The shipped dcnlar-full. It takes a GPU.
+base: dcnlar-lite-long
 preset: full
-init: dcnlar-lite
-reshape: true
-stages: [{steps: 10000}]
-learning_rate: 1.2e-3
-colour_reuse: 6
+learning_rate: 1.5e-3
