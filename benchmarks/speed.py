@@ -13,6 +13,7 @@ PARTS = {
     "command": speed_processes.command_line,
     "node": speed_processes.node,
     "cold": speed_processes.cold_node,
+    "dds": speed_processes.default_dds,
     "runtimes": speed_runtimes.compare,
 }
 

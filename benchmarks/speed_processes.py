@@ -10,6 +10,7 @@ import time
 from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
+from typing import NamedTuple
 from unittest.mock import patch
 
 import numpy as np
@@ -23,14 +24,37 @@ from training.data import Frame
 
 OPTIONS = {"dcnlar": "--method dcnlar", "sbi": "--method sbi", "full": "--weights dcnlar-full"}
 COMMAND_SIZES = [(320, 240), (640, 480), (1920, 1080), (8192, 8192)]
-NODE_COLUMNS = "Input", "With", "Frames", "Guided", "Median ms", "99th", "CPU ms a frame", "Peak MB", "First frame, s"
+NODE_COLUMNS = (
+    "Input",
+    "With",
+    "Frames",
+    "Dropped",
+    "Guided",
+    "Median ms",
+    "99th",
+    "CPU ms a frame",
+    "Peak MB",
+    "First frame, s",
+)
+RUNS = 10  # under the default DDS profile, where they differ most
+
+
+class Case(NamedTuple):
+    title: str = "640x480"
+    size: Size = (640, 480)
+    colour_size: Size | None = None  # if it is not aligned
+    setting: str = "method:=auto"
+    clouds: tuple[str, ...] = ()
+    is_stock: bool = False  # whether the publisher has the DDS defaults, as a stock driver does
+
+
 NODE_CASES = [
-    ("640x480", (640, 480), None, "method:=auto", []),
-    ("640x480", (640, 480), None, "method:=sbi", []),
-    ("640x480", (640, 480), None, "weights:=dcnlar-full", []),
-    ("640x480, with `~/points_clean`", (640, 480), None, "method:=auto", ["points_clean"]),
-    ("1280x720", (1280, 720), None, "method:=auto", []),
-    ("Stock RealSense, with clouds", (848, 480), (1280, 720), "method:=auto", ["points", "points_measured"]),
+    Case(),
+    Case(setting="method:=sbi"),
+    Case(setting="weights:=dcnlar-full"),
+    Case("640x480, with `~/points_clean`", clouds=("points_clean",)),
+    Case("1280x720", (1280, 720)),
+    Case("Stock RealSense, with clouds", (848, 480), (1280, 720), clouds=("points", "points_measured"), is_stock=True),
 ]
 
 
@@ -70,25 +94,30 @@ def _complete(folder: str, method: str) -> str:
 def node(frames: list[Frame]) -> None:
     print_heading("The node at 30 Hz, with the publisher on the same cores", *NODE_COLUMNS)
     for case in NODE_CASES:
-        fill_cache(case[1], case[3].partition("weights:=")[2])
-        _print_node_row(frames, *case)
+        fill_cache(case.size, case.setting.partition("weights:=")[2])
+        _print_node_row(frames, case)
 
 
 def cold_node(frames: list[Frame]) -> None:
     print_heading("The same from an empty cache. The compiling process is not counted", *NODE_COLUMNS)
     for case in (NODE_CASES[0], NODE_CASES[-1]):
         with tempfile.TemporaryDirectory() as cache, patch.dict(os.environ, XDG_CACHE_HOME=cache):
-            _print_node_row(frames, *case)
+            _print_node_row(frames, case)
 
 
-def _print_node_row(frames: list[Frame], title: str, size: Size, colour: Size | None, setting: str, clouds: list[str]):
+def default_dds(frames: list[Frame]) -> None:
+    print_heading("The same with the default DDS profile at the publisher", *NODE_COLUMNS)
+    fill_cache(Case().size)
+    for _ in range(RUNS):
+        _print_node_row(frames, Case(is_stock=True))
+
+
+def _print_node_row(frames: list[Frame], case: Case) -> None:
     with multiprocessing.get_context("spawn").Pool(1) as pool:  # a process reads its DDS profile only once
-        print_row(title, setting, *pool.apply(_stream_to_node, (frames, size, colour, setting, clouds)))
+        print_row(case.title, case.setting, *pool.apply(_stream_to_node, (frames, case)))
 
 
-def _stream_to_node(
-    frames: list[Frame], size: Size, colour_size: Size | None, setting: str, clouds: list[str]
-) -> list[object]:
+def _stream_to_node(frames: list[Frame], case: Case) -> list[object]:
     import rclpy
     from diagnostic_msgs.msg import DiagnosticArray
     from rclpy.qos import qos_profile_system_default
@@ -102,18 +131,17 @@ def _stream_to_node(
     def entries() -> Iterator[Entry]:
         (process,) = psutil.Process().children()
         before = sum(process.cpu_times()[:2])
-        yield from stream(frames[:5], 450 if colour_size else 240, size, colour_size)
+        yield from stream(frames[:5], 450 if case.colour_size else 240, case.size, case.colour_size)
         usage.extend([sum(process.cpu_times()[:2]) - before, peak_megabytes(process.pid)])
 
-    arguments = "-p", setting, "-p", f"depth_to_color:={D435_TRANSFORM}", "--log-level", "error"
-    is_stock = bool(colour_size)
+    arguments = "-p", case.setting, "-p", f"depth_to_color:={D435_TRANSFORM}", "--log-level", "error"
     stay_on_this_machine()
-    if not is_stock:  # a stock driver publishes with the DDS defaults
+    if not case.is_stock:
         use_large_frame_profile()
     rclpy.init()
-    probe = Probe(TOPICS, CAMERA.depth, qos_profile_system_default if is_stock else None)
+    probe = Probe(TOPICS, CAMERA.depth, qos_profile_system_default if case.is_stock else None)
     probe.create_subscription(DiagnosticArray, "/diagnostics", lambda message: diagnostics.extend(message.status), 10)
-    for name in clouds:
+    for name in case.clouds:
         probe.create_subscription(PointCloud2, f"depth_completion/{name}", lambda _: None, 10)
     namespace, started = probe.get_namespace(), time.monotonic()
     result = probe.measure(entries(), *arguments)
@@ -127,6 +155,7 @@ def _stream_to_node(
     latency = 1e3 * np.percentile(result.latencies, [50, 99])
     return [
         f"{done / len(result.sent):.1%}",
+        [pair.value for pair in figures if pair.key == "dropped"][-1],
         f"{guided / total:.0%}",
         *latency,
         1e3 * usage[0] / done,

@@ -75,7 +75,7 @@ class Examples(torch.utils.data.Dataset):
 
     def _row(self, look: Generator, rng: Generator, size: Size) -> list[np.ndarray]:
         shares = np.array(list(self._mix.values()), float)
-        kind = look.choice(list(self._mix), p=shares / shares.sum())
+        kind = list(self._mix)[look.choice(len(shares), p=shares / shares.sum())]
         example: Example = getattr(self, kind)(look, rng, size)
         depth, rgb, truth, weight, squared, has_colour = example[:6]
         confidence_weight = weight if example.confidence_weight is None else example.confidence_weight

@@ -83,7 +83,7 @@ def _beside(rng: np.random.Generator, kind: str) -> Solid:
 def _lit(rng: np.random.Generator, solid: Solid) -> Solid:
     """In a colour that is never dark, and anything from blank to patterned."""
     colour = rng.uniform(90, 200) * np.exp(rng.normal(0, 0.12, 3))
-    return replace(solid, material=replace(solid.material, colour=colour, contrast=rng.choice([0.03, 0.1, 0.3])))
+    return replace(solid, material=replace(solid.material, colour=colour, contrast=float(rng.choice([0.03, 0.1, 0.3]))))
 
 
 def _turn(pitch: float, yaw: float) -> np.ndarray:

@@ -75,9 +75,9 @@ def _material(rng: Generator) -> Material:
     return Material(
         colour=colour.clip(0, 255),
         tile=int(rng.integers(TILES)),
-        contrast=rng.choice([0.02, 0.1, 0.3, 0.9]),
+        contrast=float(rng.choice([0.02, 0.1, 0.3, 0.9])),
         grain=0.008 + 0.07 * rng.random() ** 2,
-        mapping=_turn([0, 0, rng.choice([0, rng.uniform(0, 6)])])[:2, :2] * rng.uniform(50, 200),
+        mapping=_turn([0, 0, float(rng.choice([0, rng.uniform(0, 6)]))])[:2, :2] * rng.uniform(50, 200),
     )
 
 
