@@ -97,7 +97,7 @@ def _with_unmeasured_things(
             depth, unknowable = np.where(where, truth, depth), unknowable & ~where
         else:
             depth, unknowable = depth * ~widened(rng, where, 2), unknowable | where
-    for _ in range(look.choice([0, 1, 2], p=[0.85, 0.1, 0.05])):
+    for _ in range(look.choice([0, 1, 2], p=[0.72, 0.18, 0.1])):
         rgb, truth, where = with_glass(look, rgb, truth)
         is_lost = smooth_noise(rng, truth.shape, rng.uniform(4, 20)) > rng.uniform(-1.5, 0.3)
         depth, unknowable = depth * ~(widened(rng, where, 1) & is_lost), unknowable | where  # the rest sees through it
