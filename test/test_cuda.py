@@ -178,17 +178,18 @@ def test_the_gpus_program_on_cpu_tensors_runs_on_after_a_failed_capture(name, mo
     assert np.abs(dense / Completer(name, device="cpu")(DEPTH, RGB).depth - 1)[DEPTH == 0].mean() < 5e-3
 
 
-@pytest.mark.parametrize("name", sorted(SHIPPED))
-def test_a_frame_does_nothing_that_a_capture_forbids(name, shipped):
+class NoUploads(TorchDispatchMode):
     """The meta device has no values to read back or to branch on, and this forbids uploads."""
 
-    class NoUploads(TorchDispatchMode):
-        def __torch_dispatch__(self, operation, types, args=(), kwargs=None):
-            tensors = [each for each in torch.utils._pytree.tree_flatten(args)[0] if isinstance(each, torch.Tensor)]
-            is_copy = "copy" in str(operation)
-            assert not any(each.is_cpu and (each.ndim or is_copy) for each in tensors), operation
-            return operation(*args, **(kwargs or {}))
+    def __torch_dispatch__(self, operation, types, args=(), kwargs=None):
+        tensors = [each for each in torch.utils._pytree.tree_flatten(args)[0] if isinstance(each, torch.Tensor)]
+        is_copy = "copy" in str(operation)
+        assert not any(each.is_cpu and (each.ndim or is_copy) for each in tensors), operation
+        return operation(*args, **(kwargs or {}))
 
+
+@pytest.mark.parametrize("name", sorted(SHIPPED))
+def test_a_frame_does_nothing_that_a_capture_forbids(name, shipped):
     model = FrameModel(shipped(name)).to("meta")
     inputs = [torch.empty(479, 847, dtype=torch.int16, device="meta")]
     if model.network.config.uses_colour:
