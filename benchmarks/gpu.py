@@ -12,7 +12,7 @@ from torch.profiler import ProfilerActivity, profile
 from dcnlar_ros import Completer
 from training.data import Frame, read_frames
 
-SIZES = {"auto": [(320, 240), (640, 480), (1280, 720), (1920, 1080)], "fused": [(640, 480)], "torch": [(640, 480)]}
+SIZES = {"auto": [(320, 240), (640, 480), (1280, 720), (1920, 1080)], "torch": [(640, 480)]}
 NAMES = ("dcnlar-lite", "sbi-lite", "dcnlar-full")
 
 

@@ -62,9 +62,9 @@ class Completer:
         self.depth_scale = _checked_scale(depth_scale)
         self.trust_threshold = trust_threshold
         self._threads = threads or min(torch.get_num_threads(), _MOST_THREADS)
-        self._background_compile, self._fuses = background_compile, runtime == "fused"
+        self._background_compile = background_compile
 
-        chosen, compiles = choose_device(device), runtime != "torch"
+        chosen, compiles = choose_device(device), runtime == "auto"
         with default_torch_state():
             networks = _load_networks(method, weights)
             if chosen == _CPU or not self._try_gpu(networks, gpu_modes(chosen, compiles), device == "cuda"):
@@ -128,7 +128,6 @@ class Completer:
                 compiles=mode.compiles and (mode.device != _CPU or model.network.config.preset != "paper"),
                 threads=self._threads,
                 half=mode.half and model.network.config.preset != "paper",  # whose layers carry the depth itself
-                fuses=self._fuses,
                 in_background=self._background_compile,
             )
             for name, model in self._models.items()

@@ -255,13 +255,3 @@ def test_training_from_graphs_learns_what_the_cpu_does(optimiser, tmp_path):
         )
     assert torch.cosine_similarity(*moves, 0) > 0.9
     assert (moves[1].norm() / moves[0].norm()).item() == pytest.approx(1, abs=0.05)
-
-
-@pytest.mark.cuda
-@needs_gpu
-def test_fused_kernels_agree_with_the_cpu(caplog):
-    fused, on_cpu = Completer(device="cuda", runtime="fused"), Completer(device="cpu", runtime="torch")
-    for seed in range(2):
-        depth, rgb = stereo_frame(seed=seed)
-        assert_agree(fused(depth, rgb), on_cpu(depth, rgb), depth, 1e-2)
-    assert not caplog.text

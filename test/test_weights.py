@@ -11,11 +11,13 @@ from samples import box_and_wall
 
 from dcnlar_ros import Completer, InputError
 from dcnlar_ros.models.config import PRESETS, preset_config
+from dcnlar_ros.models.preprocess import preprocess
 from dcnlar_ros.models.weights import SHIPPED, build_network, load_weights, reshaped, restore_network, save_weights
 from dcnlar_ros.result import _say_that_nothing_is_rejected
 from dcnlar_ros.synthetic.faults import sense
 from dcnlar_ros.synthetic.render import render
 from dcnlar_ros.synthetic.scenes import random_scene
+from training.recipe import load_recipe
 
 LITE = SHIPPED["dcnlar-lite"]
 
@@ -140,6 +142,18 @@ def test_the_shipped_dcnlar_is_worse_without_a_module(module):
     mean, median = without_it / with_it
     assert mean > (1.05 if module == "nlar" else 1)
     assert median > 1.03
+
+
+def test_in_a_blind_sbi_a_reading_reaches_the_estimate_through_the_x_step_alone():
+    depth = torch.ones(1, 1, 64, 64)
+    depth[..., 21:27, 21:27] = 3  # between the cells that the coarsest level starts from
+    inputs, steps = preprocess(depth), []
+    for consistency in (True, False):
+        torch.manual_seed(0)
+        changes = load_recipe("sbi-lite-blind").architecture | {"consistency": consistency}
+        x = build_network(preset_config("sbi", "lite", changes)).eval()(inputs).x[0, 0]
+        steps.append((x[24, 24] - x[50, 50]).exp().item())
+    assert steps == pytest.approx([3, 1], rel=0.2)
 
 
 @pytest.mark.parametrize("name", ["dcnlar-lite", "dcnlar-full"])

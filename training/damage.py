@@ -29,6 +29,7 @@ from training.data import Frame
 
 Masks = Sequence[Sequence[np.ndarray]]  # real holes, by camera
 FEW_CELLS = 10.0  # the weight of specks and of measured cables in the judgement: they are small, and matter
+_WALL_SHARE = 0.15
 _UNKNOWABLE = 0.1  # the weight of depth that nothing in the example gives away
 
 
@@ -47,7 +48,9 @@ def hidden(rng: Generator, frame: Frame, masks: Masks, erases: bool = False) -> 
 def faulty(
     look: Generator, rng: Generator, rgb: np.ndarray, truth: np.ndarray, solid: np.ndarray | None, masks: Masks
 ) -> Example:
-    if look.random() < 0.35:  # real surfaces are not all planes
+    if look.random() < _WALL_SHARE:
+        truth, solid = _wall(look, truth), None
+    elif look.random() < 0.35:  # real surfaces are not all planes
         scale = look.uniform(6, 50)
         truth = truth * np.exp(0.004 * scale * look.random() ** 2 * smooth_noise(look, truth.shape, scale))
     if look.random() < 0.2:  # a plain thing that is measured like the rest, so that colour shows its edges
@@ -84,6 +87,13 @@ def faulty(
     outlier_weight = np.where((depth != sensed) | (truth != behind), FEW_CELLS, 1)
     depth_weight = np.where(unknowable, _UNKNOWABLE * weight, weight)
     return Example(depth, rgb, truth, depth_weight, False, has_colour, weight, outliers, outlier_weight)
+
+
+def _wall(look: Generator, like: np.ndarray) -> np.ndarray:
+    """A plane that fills the view, often head-on. Rooms hardly show one, and a network would then bend it."""
+    tilt = look.normal(0, look.choice([0, 0.02, 0.1]), 2).clip(-0.3, 0.3)
+    rows, columns = (slope * np.linspace(-1, 1, length) for slope, length in zip(tilt, like.shape))
+    return (like.mean() / (1 + rows[:, None] + columns)).astype(np.float32)
 
 
 def _with_unmeasured_things(

@@ -47,8 +47,8 @@ PRESETS = {
         ModelConfig(
             "dcnlar",
             "lite",
-            encoder_widths=(32, 32, 48, 64, 96),
-            decoder_widths=(16, 32, 32, 64),
+            encoder_widths=(32, 32, 48, 64, 64),
+            decoder_widths=(16, 32, 32, 48),
             coarse_prefill=True,
             embedding=2,
             consistency_width=8,
@@ -57,8 +57,8 @@ PRESETS = {
             "dcnlar",
             "full",
             stages=5,
-            encoder_widths=(48, 64, 96, 128, 160),
-            decoder_widths=(32, 64, 96, 128),
+            encoder_widths=(32, 48, 64, 96, 128),
+            decoder_widths=(24, 48, 64, 96),
             grid_width=16,
             backbone=True,
             embedding=2,
@@ -67,14 +67,7 @@ PRESETS = {
         ModelConfig(
             "dcnlar", "paper", encoder_widths=(64, 128, 256, 512, 1024, 2048), embedding=16, consistency_width=32
         ),
-        ModelConfig(
-            "sbi",
-            "lite",
-            encoder_widths=(16, 32, 32, 64, 64),
-            decoder_widths=(16, 32, 32, 48),
-            coarse_prefill=True,
-            blind=True,
-        ),
+        ModelConfig("sbi", "lite", encoder_widths=(16, 32, 32, 48, 48), decoder_widths=(16, 32, 32, 32), anchored=True),
         ModelConfig("sbi", "paper", stages=24, encoder_widths=(64,), max_cells=640 * 480),
     )
 }

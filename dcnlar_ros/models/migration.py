@@ -19,7 +19,7 @@ from dcnlar_ros.models.network import Network
 _LITE: dict[str, object] = {"normalised_levels": (), "coarse_prefill": False, "anchored": True, "consistency": False}
 SHAPES = {
     "dcnlar-lite": _LITE | {"encoder_widths": (32, 32, 64, 96, 96), "decoder_widths": (16, 32, 48, 64)},
-    "sbi-lite": _LITE | {"encoder_widths": (16, 32, 48, 64, 64), "decoder_widths": (16, 32, 48, 48), "blind": False},
+    "sbi-lite": _LITE | {"encoder_widths": (16, 32, 48, 64, 64), "decoder_widths": (16, 32, 48, 48)},
 }
 # The layer and the rows that held each head.
 _HEADS = {

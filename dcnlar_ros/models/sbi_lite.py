@@ -1,7 +1,7 @@
-"""SBI's denoisers for real time, trained through the loop: four from coarse to fine, and a last one on the grid.
+"""SBI's denoisers for real time: four from coarse to fine, trained through the loop. A U-Net gives their weights.
 
-Each blends the cells of its own input, so a reading's depth reaches the estimate through Eq. 4 alone. The weights of
-the blends come from a U-Net, whose encoder reads the starting estimate and the mask.
+If they are `blind`, each blends only the cells of its own input, so that a reading's depth reaches the estimate through
+Eq. 4 alone. A fifth iteration then runs on the grid.
 """
 
 from __future__ import annotations

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import copy
 import hashlib
 import inspect
 import sys
@@ -16,7 +15,6 @@ from torch import nn
 
 from dcnlar_ros.runtime.cache import cached, is_cached
 from dcnlar_ros.runtime.child import in_child_process
-from dcnlar_ros.runtime.layers import in_bfloat16
 from dcnlar_ros.runtime.program import Arrays, Signature, example_of
 
 # OpenVINO's converter tool reports each import to Intel. We do not need it, and this keeps it from loading.
@@ -38,7 +36,7 @@ class OpenVINOProgram:
     def __init__(self, module: nn.Module, signature: Signature, threads: int, apart: bool = False) -> None:
         """`apart` compiles in another process, which takes longer but leaves this one's threads and memory free."""
         settings = {
-            "INFERENCE_PRECISION_HINT": "f32",  # or it halves every tensor, depth included
+            "INFERENCE_PRECISION_HINT": "f32",  # or it halves every tensor, where the CPU can
             "INFERENCE_NUM_THREADS": threads,
             "ENABLE_CPU_PINNING": False,  # the robot's other programs need to move about
         }
@@ -61,8 +59,6 @@ def is_compiled(module: nn.Module, signature: Signature) -> bool:
 
 
 def _compiled(module: nn.Module, signature: Signature, settings: dict[str, object]) -> bytes:
-    if "BF16" in _CORE.get_property("CPU", "OPTIMIZATION_CAPABILITIES"):
-        module = in_bfloat16(copy.deepcopy(module))
     return _CORE.compile_model(_traced(module, signature), "CPU", settings).export_model().getvalue()
 
 
@@ -70,8 +66,7 @@ def _traced(module: nn.Module, signature: Signature) -> openvino.Model:
     inputs = {name: torch.from_numpy(array) for name, array in example_of(signature).items()}
     with torch.no_grad(), warnings.catch_warnings():
         warnings.simplefilter("ignore")
-        # Shared bfloat16 weights would be freed while OpenVINO still reads them.
-        decoder = TorchScriptPythonDecoder(module.eval(), example_input=inputs, shared_memory=False)
+        decoder = TorchScriptPythonDecoder(module.eval(), example_input=inputs)
         frontend = FrontEndManager().load_by_framework("pytorch")
         graph = frontend.convert(frontend.load(decoder))
     for parameter, (_, shape, dtype) in zip(graph.get_parameters(), signature):
@@ -83,7 +78,7 @@ def _traced(module: nn.Module, signature: Signature) -> openvino.Model:
 
 def _fingerprint(module: nn.Module, signature: Signature) -> str:
     """Of all that the compiled model depends on, which includes the source of the module's package."""
-    cpu = [_CORE.get_property("CPU", name) for name in ("FULL_DEVICE_NAME", "OPTIMIZATION_CAPABILITIES")]
+    cpu = _CORE.get_property("CPU", "FULL_DEVICE_NAME")
     digest = hashlib.sha256(repr((module, signature, cpu, openvino.__version__, torch.__version__)).encode())
     package = Path(inspect.getfile(sys.modules[type(module).__module__.partition(".")[0]])).parent
     for source in sorted(package.rglob("*.py")):

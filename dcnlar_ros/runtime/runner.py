@@ -9,7 +9,6 @@ from collections import Counter
 from collections.abc import Iterator
 from contextlib import contextmanager, nullcontext, suppress
 from itertools import islice
-from typing import cast
 
 import torch
 from torch import nn
@@ -21,7 +20,7 @@ from dcnlar_ros.runtime.program import Arrays, Program, Signature, signature_of
 from dcnlar_ros.runtime.torch_program import CudaProgram, TorchProgram
 from dcnlar_ros.runtime.torch_state import default_torch_state
 
-RUNTIMES = ("auto", "fused", "torch")
+RUNTIMES = ("auto", "torch")
 _FRAMES_OF_A_STREAM = 30  # in a set of stills of many sizes only the first few compile, unless a size keeps coming
 # In elements of the first input. A CPU finishes fewer in milliseconds on plain torch, and tracing more takes gigabytes.
 _WORTH_COMPILING = range(200 * 200, 3840 * 2160 + 1)
@@ -38,12 +37,11 @@ class Runner:
         compiles: bool,
         threads: int,
         half: bool = False,
-        fuses: bool = False,
         in_background: bool = False,
     ) -> None:
-        """`half` and `fuses` are for a GPU, and `in_background` for the CPU: a capture takes only a few frames."""
+        """`half` is for a GPU, and `in_background` for the CPU: a capture takes only a few frames."""
         self._on_gpu = device.type != "cpu"
-        self._pool, self._compiles, self._threads, self._fuses = pool, compiles, threads, fuses
+        self._pool, self._compiles, self._threads = pool, compiles, threads
         self._in_background = in_background and not self._on_gpu
         # On a GPU the threads take turns, so that no capture meets other work of ours and one program serves them all.
         self._turn = CUDA_LOCK if self._on_gpu else nullcontext()
@@ -115,9 +113,7 @@ class Runner:
             return TorchProgram(self._module, signature, self._device)
 
     def _for_gpu(self, signature: Signature, compiled: bool) -> Program:
-        fuses = self._fuses and compiled and math.prod(signature[0].shape) in _WORTH_COMPILING
-        module = cast(nn.Module, torch.compile(self._module, dynamic=False)) if fuses else self._module
-        program = CudaProgram(module, signature, self._device)
+        program = CudaProgram(self._module, signature, self._device)
         if compiled:
             program.warm_up()  # what fails here would fail without a graph too
             try:

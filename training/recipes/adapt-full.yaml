@@ -1,4 +1,3 @@
 base: adapt
 method: dcnlar
 preset: full
-colour_reuse: 6

@@ -1,4 +1,8 @@
-# The shipped dcnlar-full. It takes a GPU.
-base: dcnlar-lite-long
+# The large DC-NLAR. It starts as the small one.
+base: dcnlar-lite
 preset: full
-learning_rate: 1.5e-3
+init: dcnlar-lite
+reshape: true
+stages: [{steps: 10000}]
+learning_rate: 1.2e-3
+colour_reuse: 6

@@ -1,8 +1,3 @@
-# The shipped dcnlar-lite. It takes a GPU.
+# The shipped dcnlar-lite.
 base: dcnlar-lite
-steps: 60000
-learning_rate: 2e-3
-frozen_norm: 0
-batches: [[32, 160, 208], [32, 160, 208], [32, 160, 208], [16, 224, 304]]
-mix: {sparse: 0.19, erased: 0.15, real: 0.19, generated: 0.13, stereo: 0.17, real_stereo: 0.03, hidden: 0.07, raw: 0.07}
-scenes: 6000
+stages: [{steps: 24000}, {steps: 9000}, {steps: 24000}]

@@ -1,4 +1,4 @@
-# The shipped sbi-paper: the denoiser to convergence, and then through the loop. It takes a GPU.
+# The denoiser for longer, and then through the loop, which takes a GPU.
 base: sbi-paper
 scenes: 6000
 validation_frames: 7
