@@ -3,7 +3,7 @@ BIN := .venv/bin
 PIP := $(BIN)/python -m pip install --quiet
 INSTALL := $(PIP) --constraint .venv/keep.txt
 # ROS's own pytest plugins do not load under a current pytest.
-PYTEST := PYTEST_DISABLE_PLUGIN_AUTOLOAD=1 $(BIN)/python -m pytest
+PYTEST := PYTEST_DISABLE_PLUGIN_AUTOLOAD=1 $(BIN)/python -m pytest -p xdist.plugin -n 2 --dist worksteal
 ROS_TESTS := $(wildcard test/test_node*.py) test/test_launch.py test/test_clean_outputs.py
 
 .PHONY: demo test lint venv
@@ -13,7 +13,7 @@ demo: venv
 
 # Two runs, because pyrealsense2 holds a Fast DDS of its own, and a process with both crashes as it exits.
 test: .venv/test.done
-	OMP_NUM_THREADS=1 $(PYTEST) -p xdist.plugin -n 2 --dist worksteal $(filter-out $(ROS_TESTS),$(wildcard test/test_*.py))
+	OMP_NUM_THREADS=1 $(PYTEST) $(filter-out $(ROS_TESTS),$(wildcard test/test_*.py))
 	$(PYTEST) $(ROS_TESTS)
 
 lint: .venv/lint.done
