@@ -10,7 +10,7 @@ from samples import box_and_wall
 from dcnlar_ros import Completer
 from dcnlar_ros.models import grid, surroundings
 from dcnlar_ros.models.guard import Support
-from dcnlar_ros.models.postprocess import postprocess
+from dcnlar_ros.models.postprocess import postprocess, step_on_pixels
 from dcnlar_ros.models.preprocess import preprocess
 from dcnlar_ros.models.sbi import split_bregman
 
@@ -60,6 +60,19 @@ def test_a_flying_pixel_joins_a_surface_and_slopes_and_poles_stay():
     everywhere = torch.tensor(True)
     result = postprocess(row, row, Support(everywhere, everywhere))[0].flatten().tolist()
     assert result == pytest.approx([1, 1, 1, 3, 3, 3, 3.2, 3.4, 3.6, 0.5, 3.6])
+
+
+@given(st.integers(0, 2**32))
+def test_the_step_on_pixels_is_a_median_of_five_that_takes_readings_first(seed):
+    estimate, readings, chance = torch.rand(3, 6, 7, generator=torch.Generator().manual_seed(seed))
+    x = torch.where(chance < 0.5, readings, estimate)
+    five = torch.stack([x[1:-1, 1:-1], x[:-2, :-2], x[:-2, 2:], x[2:, :-2], x[2:, 2:]])
+    assert step_on_pixels(readings * (chance < 0.5), estimate)[1:-1, 1:-1].equal(five.median(0).values)
+
+
+def test_the_step_on_pixels_keeps_a_line_as_wide_as_a_cell():
+    estimate = torch.tensor([3.0, 3, 1, 1, 3, 3]).expand(6, -1)
+    assert step_on_pixels(torch.zeros(6, 6), estimate).equal(estimate)
 
 
 def test_split_bregman_converges_to_the_minimiser_of_a_quadratic_prior():

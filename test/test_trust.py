@@ -8,6 +8,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from dcnlar_ros import Completer
+from dcnlar_ros.models.guard import find_support
 from dcnlar_ros.models.weights import load_weights
 from dcnlar_ros.synthetic.textures import smooth_noise
 
@@ -135,3 +136,22 @@ def test_holes_in_a_floor_are_trusted_and_do_not_rise(complete, pitch):
     trusted = complete(measured(rng, metres, hole), photo(rng, rgb)).trusted[hole > 0]
     assert np.isfinite(trusted).mean() > 0.6
     assert np.nanmax(1 - trusted / metres[hole > 0]) <= 0.03  # of the camera's height
+
+
+@settings(max_examples=10)
+@given(st.integers(0, 2**32))
+def test_a_trusted_floor_does_not_rise_at_the_foot_of_a_wall(complete, seed):
+    rng, size = np.random.default_rng(seed), (480, 640)
+    metres, rgb, paints = room(rng, size, 1.2)
+    is_floor, hole = (rgb == paints[1]).all(2), smooth_noise(rng, size, rng.uniform(5, 30)) > 0.8
+    trusted = complete(measured(rng, metres, hole), photo(rng, rgb)).trusted
+    assert not ((1 - trusted / metres)[hole & is_floor] > 0.03).any()
+
+
+@pytest.mark.parametrize(("share_measured", "share_shown"), [(0.2, 0), (0.6, 1)])
+def test_a_few_scattered_readings_are_no_surface(share_measured, share_shown):
+    blocks = np.random.default_rng(0).random((1, 1, 60, 80)) < share_measured
+    coverage = torch.tensor(blocks.repeat(2, 2).repeat(2, 3)).float()
+    flat = no_doubt = torch.zeros_like(coverage)
+    shown = find_support(flat, flat, coverage, no_doubt, torch.full((1, 3, 120, 160), 150.0)).shown
+    assert shown[..., 20:-20, 20:-20].float().mean().item() == pytest.approx(share_shown, abs=0.1)

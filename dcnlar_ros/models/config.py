@@ -28,6 +28,8 @@ class ModelConfig:
     embedding: int = 0  # channels of DC-NLAR's θ and φ
     consistency_width: int = 0  # of its data-consistency module
     max_cells: int = MAX_CELLS  # of the working grid
+    pixel_step: bool = False  # whether a last step follows at the frame's own size, where the grid has halved it
+    snaps: bool = True  # whether flying pixels join a surface, which is safer and costs PSNR
     # Ablations turn these off. SBI's data consistency is its x-step and b.
     nlar: bool = True
     consistency: bool = True

@@ -10,7 +10,7 @@ from dcnlar_ros.models import grid
 from dcnlar_ros.models.backbone import Backbone
 from dcnlar_ros.models.guard import find_support
 from dcnlar_ros.models.network import Network
-from dcnlar_ros.models.postprocess import postprocess
+from dcnlar_ros.models.postprocess import postprocess, step_on_pixels
 from dcnlar_ros.models.preprocess import normalise_colour, preprocess
 
 # How much a reading that is kept, but may be wrong, counts against the estimates beside it. It is about the least
@@ -49,14 +49,21 @@ class FrameModel(nn.Module):
 
         outlier = prediction.outlier_logit.sigmoid() * inputs.mask
         doubt = torch.where((coverage < 0) | (outlier > self.outlier_threshold), 1.0, _SUSPICION * outlier)
-        support = find_support(coverage, doubt, cell_rgb)
+        support = find_support(prediction.x, inputs.prefill, coverage, doubt, cell_rgb)
         estimate = (prediction.x + inputs.centre).clamp(-80, 80).exp()
-        estimate, confidence = postprocess(estimate, network.confidence(prediction.confidence_logit), support)
+        confidence = network.confidence(prediction.confidence_logit)
+        estimate, confidence = postprocess(estimate, confidence, support, network.config.snaps)
         planes = grid.as_planes(estimate).split(band, 2)
-        dense = grid.joined([merge(a, grid.expand_planes(b, stride, grid.size_of(a))) for a, b in zip(bands, planes)])
+        dense = grid.joined([self._filled(*each, stride) for each in zip(bands, planes)])
         # It is finite only if the whole prediction is, which clamps and whole numbers would hide.
         checksum = (prediction.x + prediction.confidence_logit + prediction.outlier_logit).flatten(1).sum(1)
         return {"dense": dense, "confidence": confidence[0, 0], "outlier": outlier[0, 0], "checksum": checksum}
+
+    def _filled(self, depth: Tensor, planes: Tensor, stride: int) -> Tensor:
+        estimate = grid.expand_planes(planes, stride, grid.size_of(depth))
+        if self.network.config.pixel_step and stride == 2:  # on larger frames it would take a quarter of the time
+            estimate = step_on_pixels(distances(depth), estimate)
+        return merge(depth, estimate)
 
 
 def _reduced(depth: Tensor, stride: int) -> tuple[Tensor, Tensor]:

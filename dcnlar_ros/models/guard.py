@@ -22,6 +22,10 @@ _MAX_CONTRAST = 0.15  # within one surface, as a share of the brightness
 _BLACK, _WHITE, _NOISE = 32, 250, 16  # of 255: colour is usable between the first two
 _LEAST_HOLE = 1 / 3  # of a cell; the contrast of less would drown in noise
 _MAX_DOUBT = 0.1  # in the nearest readings, on average
+_AROUND, _LEAST_MEASURED = 7, 1 / 3  # blocks across, and the share of them below which readings are scattered
+# The share of its depth by which an estimate may stand in front of its gap. A floor may rise by 3%, and the depth
+# across one block of a distant floor takes the rest of that.
+_MAX_BULGE = 0.0075
 
 
 class Support(NamedTuple):
@@ -31,38 +35,52 @@ class Support(NamedTuple):
     shown: Tensor  # also shown to belong to their surface
 
 
-def find_support(coverage: Tensor, doubt: Tensor, rgb: Tensor | None) -> Support:
-    """`coverage` is the share of each cell that is measured, and `doubt` rises to 1 where it is no sure distance.
-
-    `rgb` is from 0 to 255, and black where there is no colour.
+def find_support(x: Tensor, y: Tensor, coverage: Tensor, doubt: Tensor, rgb: Tensor | None) -> Support:
+    """`x` is the estimate and `y` holds the readings, in log depth. `coverage` is the share of a cell that is measured,
+    and `doubt` rises to 1 where it is no sure distance. `rgb` is from 0 to 255, and black where there is no colour.
     """
-    covered, doubts = fold_cells(torch.cat([coverage, doubt], 1)).split(1, 1)
+    estimates, readings, covered, doubts = fold_cells(torch.cat([x, y, coverage, doubt], 1)).split(1, 1)
     whole = (covered > 0.999).float()  # any other cell may have the colour of what its hole hides
-    planes = [whole, doubts]
+    measured = block_means(whole)
+    planes = [measured, block_means(doubts) + measured * _is_scattered(covered), block_means(whole * readings)]
     if rgb is not None:
         own = fold_cells(rgb)
-        planes.append(whole * own)
-    left, right, above, below = sides = _nearest_on_each_side(torch.cat([block_means(each) for each in planes], 1))
+        planes.append(block_means(whole * own))
+    left, right, above, below = sides = _nearest_on_each_side(torch.cat(planes, 1))
     total = left[:, :2] + right[:, :2] + above[:, :2] + below[:, :2]
     # Weights multiply where distances add, so these fall with the width of the gap, and are 0 past the last reading.
     row, column = left[:, :1] * right[:, :1], above[:, :1] * below[:, :1]
     closeness = _eroded(torch.maximum(row, column))  # a block that has one reading may be mostly past it
     narrow = _NARROW * math.sqrt(math.prod(size_of(coverage))) / 2
     is_narrow, is_enclosed = closeness > math.exp(-_FALL_OFF * (narrow + 1)), closeness > 0
+    ends = [side[:, 2:] / side[:, :1].clamp(min=1e-30) for side in sides]
 
     if rgb is None:
-        is_shown = is_narrow.expand(-1, 4, -1, -1)
+        is_shown = is_narrow
     else:
-        colours = [side[:, 2:] / side[:, :1].clamp(min=1e-30) for side in sides]
-        middle, spread, are_alike = _colour_across(colours, row, column)
+        middle, spread, are_alike = _colour_across([end[:, 1:] for end in ends], row, column)
         brightness = own.amax(1)
         contrast = ((own - middle[:, :, None]).abs() - spread[:, :, None]).amax(1)
         fits = contrast < _tolerance(brightness) * (1 - covered[:, 0]).clamp(_LEAST_HOLE, 1.0)  # the rest dilutes it
         is_usable = (brightness > _BLACK) & (brightness < _WHITE)  # or a lack of contrast shows nothing
         is_shown = fits & (is_narrow | (is_enclosed & are_alike & is_usable))
-    is_shown = is_shown & (total[:, 1:] <= _MAX_DOUBT * total[:, :1])
+    is_flush = estimates[:, 0] > _front_of_gap([end[:, :1] for end in ends], row, column) - _MAX_BULGE
+    is_shown = is_shown & is_flush & (total[:, 1:] <= _MAX_DOUBT * total[:, :1])
     enclosed = doubled(is_enclosed.float(), coverage)
     return Support(enclosed > 0, unfold_cells(is_shown.float(), coverage) > 0)
+
+
+def _is_scattered(covered: Tensor) -> Tensor:
+    """Where a camera mostly fails, its few readings are often wrong together. A surface's rim is half measured."""
+    return F.avg_pool2d(block_means(covered), _AROUND, 1, _AROUND // 2, count_include_pad=False) < _LEAST_MEASURED
+
+
+def _front_of_gap(depths: list[Tensor], row: Tensor, column: Tensor) -> Tensor:
+    """No plane through the two ends of a gap comes nearer than they do. This holds along the row and the column."""
+    left, right, above, below = depths
+    along_row = torch.where(row > 0, torch.minimum(left, right), -math.inf)
+    along_column = torch.where(column > 0, torch.minimum(above, below), -math.inf)
+    return torch.maximum(along_row, along_column)
 
 
 def _colour_across(colours: list[Tensor], row: Tensor, column: Tensor) -> tuple[Tensor, Tensor, Tensor]:
