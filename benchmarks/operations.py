@@ -36,4 +36,4 @@ def count(name: str) -> Counter[str]:
 if __name__ == "__main__":
     for name in ("dcnlar-lite", "sbi-lite"):
         operations = count(name)
-        print(f"{name}: {operations.total()} operations at 640x480, in float32: {dict(operations.most_common(12))}")
+        print(f"{name}: {operations.total()} operations at 640x480: {dict(operations.most_common(12))}")

@@ -127,7 +127,6 @@ class Completer:
                 # Tracing a paper preset for the CPU takes minutes.
                 compiles=mode.compiles and (mode.device != _CPU or model.network.config.preset != "paper"),
                 threads=self._threads,
-                half=mode.half and model.network.config.preset != "paper",  # whose layers carry the depth itself
                 in_background=self._background_compile,
             )
             for name, model in self._models.items()

@@ -12,7 +12,7 @@ import torch
 from dcnlar_ros.errors import InputError
 from dcnlar_ros.observation import Observation
 from dcnlar_ros.result import Result
-from dcnlar_ros.runtime.device import TORCH_REMEDY, has_bfloat16
+from dcnlar_ros.runtime.device import TORCH_REMEDY
 
 _MAX_DEPTH_ERROR = 0.02  # at the 90th percentile, since rounding may move a pixel at an edge to the other surface
 _MAX_CONFIDENCE_ERROR = 0.1  # on average
@@ -22,16 +22,14 @@ _LOGGER = logging.getLogger(__name__)
 class Mode(NamedTuple):
     device: torch.device
     compiles: bool
-    half: bool = False
 
     def __str__(self) -> str:
-        return f"in {'bfloat16' if self.half else 'float32'} {'with' if self.compiles else 'without'} a graph"
+        return "with a graph" if self.compiles else "without a graph"
 
 
 def gpu_modes(device: torch.device, compiles: bool) -> list[Mode]:
     """The fastest first."""
-    halves = [True, False] if compiles and has_bfloat16(device) else [False]
-    return [Mode(device, graph, half) for half in halves for graph in ([True, False] if compiles else [False])]
+    return [Mode(device, graph) for graph in ([True, False] if compiles else [False])]
 
 
 def use_first_working(modes: Iterable[Mode], use: Callable[[Mode], None], is_required: bool) -> bool:

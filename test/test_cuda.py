@@ -16,11 +16,11 @@ from test_runtimes import assert_agree, stereo_frame
 from torch.nn.utils import parameters_to_vector
 from torch.utils._python_dispatch import TorchDispatchMode
 
-from dcnlar_ros import Completer, InputError, gpu_check
+from dcnlar_ros import Completer, InputError
 from dcnlar_ros.models.frame import FrameModel
 from dcnlar_ros.models.weights import SHIPPED, load_weights
 from dcnlar_ros.runtime import runner
-from dcnlar_ros.runtime.layers import in_bfloat16, without_batch_norms
+from dcnlar_ros.runtime.layers import without_batch_norms
 from dcnlar_ros.runtime.program import signature_of
 from dcnlar_ros.runtime.torch_program import CudaProgram, TorchProgram
 from training.batch import Batch
@@ -34,9 +34,8 @@ NO_KERNEL = "CUDA error: no kernel image is available for execution on the devic
 
 
 @cache
-def model_on_cpu(name, half):
-    model = without_batch_norms(FrameModel(load_weights(name)[0]))
-    return in_bfloat16(model) if half else model
+def model_on_cpu(name):
+    return without_batch_norms(FrameModel(load_weights(name)[0]))
 
 
 @pytest.fixture
@@ -56,9 +55,8 @@ def gpu(monkeypatch):
 
     class StandIn(TorchProgram):
         def __init__(self, module, signature, device):
-            self.half = any(each.dtype == torch.bfloat16 for each in module.parameters())
             self.has_graph, self.shape = False, signature[0].shape
-            super().__init__(model_on_cpu(module.network.config.name, self.half), signature, CPU)
+            super().__init__(model_on_cpu(module.network.config.name), signature, CPU)
             gpu.programs.append(self)
 
         def warm_up(self):
@@ -77,7 +75,6 @@ def gpu(monkeypatch):
                 return outputs
 
     monkeypatch.setattr("dcnlar_ros.completer.choose_device", lambda name: torch.device("meta"))
-    monkeypatch.setattr(gpu_check, "has_bfloat16", lambda device: True)
     monkeypatch.setattr(runner, "CudaProgram", StandIn)
     return gpu
 
@@ -87,7 +84,7 @@ def test_threads_take_turns_and_share_one_graph_even_for_small_frames(gpu, caplo
     with ThreadPoolExecutor(4) as pool:
         results = list(pool.map(lambda completer: completer(DEPTH, RGB), completers * 4))
     assert len({result.depth.tobytes() for result in results}) == 1
-    assert [(each.half, each.has_graph) for each in gpu.programs if each.shape == DEPTH.shape] == [(True, True)] * 2
+    assert [each.has_graph for each in gpu.programs if each.shape == DEPTH.shape] == [True] * 2
     assert not caplog.text
 
 
@@ -96,28 +93,23 @@ def stale_graph(program, outputs):
         outputs["dense"][:] = 0
 
 
-def overflow_in_half(program, outputs):
-    if program.half:
+def overflow(program, outputs):
+    if program.has_graph:
         outputs["checksum"][:] = np.nan
 
 
-def inexact_but_when_eager_in_float32(program, outputs):
-    if program.half or program.has_graph:
+def inexact(program, outputs):
+    if program.has_graph:
         outputs["dense"][program._in.arrays["depth"] == 0] += 150
 
 
 @pytest.mark.parametrize(
-    ("fault", "half", "has_graph", "why"),
-    [
-        (stale_graph, True, False, "changes readings"),
-        (overflow_in_half, False, True, "not finite"),
-        (inexact_but_when_eager_in_float32, False, False, "differ from the CPU's"),
-    ],
+    ("fault", "why"), [(stale_graph, "changes readings"), (overflow, "not finite"), (inexact, "differ from the CPU's")]
 )
-def test_the_check_falls_back_no_further_than_it_must_and_says_why(gpu, caplog, fault, half, has_graph, why):
+def test_the_check_falls_back_no_further_than_it_must_and_says_why(gpu, caplog, fault, why):
     gpu.fault = fault
     Completer(device="cuda")(DEPTH, RGB)
-    assert (gpu.programs[-1].shape, gpu.programs[-1].half, gpu.programs[-1].has_graph) == (DEPTH.shape, half, has_graph)
+    assert (gpu.programs[-1].shape, gpu.programs[-1].has_graph) == (DEPTH.shape, False)
     (message,) = caplog.messages
     assert why in message
 
@@ -145,7 +137,7 @@ def test_a_gpu_without_kernels_gives_way_to_the_cpu_unless_it_was_asked_for(gpu,
 
 
 @pytest.mark.parametrize("name", ["dcnlar", "sbi"])
-def test_the_gpus_program_on_cpu_tensors_runs_on_after_a_failed_capture(name, monkeypatch):
+def test_the_gpus_program_on_cpu_tensors_runs_in_full_precision_and_after_a_failed_capture(name, monkeypatch):
     streams = ["the caller's"]
 
     @contextmanager
@@ -168,14 +160,18 @@ def test_the_gpus_program_on_cpu_tensors_runs_on_after_a_failed_capture(name, mo
         monkeypatch.setattr(torch.cuda, each, stand_in)
     colour = {"rgb": RGB, "has_colour": np.ones(DEPTH.shape, "u1")} if name == "dcnlar" else {}
     inputs = {"depth": DEPTH.view("i2"), **colour}
-    program = CudaProgram(model_on_cpu(f"{name}-lite", True), signature_of(inputs), CPU)
+    model, precisions = copy.deepcopy(model_on_cpu(f"{name}-lite")), set()
+    model.register_forward_pre_hook(lambda *_: precisions.add(torch.backends.cudnn.conv.fp32_precision))
+    program = CudaProgram(model, signature_of(inputs), CPU)
     program.warm_up()
     with pytest.raises(RuntimeError, match="invalidated"):
         program.capture()
     assert streams == ["the caller's"]
     dense = program(inputs)["dense"].view("u2")
     np.testing.assert_array_equal(dense[DEPTH > 0], DEPTH[DEPTH > 0])
-    assert np.abs(dense / Completer(name, device="cpu")(DEPTH, RGB).depth - 1)[DEPTH == 0].mean() < 5e-3
+    assert np.abs(dense / Completer(name, device="cpu")(DEPTH, RGB).depth - 1)[DEPTH == 0].mean() < 1e-4
+    assert "tf32" not in precisions
+    assert torch.backends.cudnn.allow_tf32  # as the caller had it
 
 
 class NoUploads(TorchDispatchMode):

@@ -32,7 +32,3 @@ def choose_device(name: str) -> torch.device:
             f"The CPU does the work, since torch {torch.__version__} cannot use the NVIDIA GPU. {TORCH_REMEDY}."
         )
     return torch.device("cpu")
-
-
-def has_bfloat16(device: torch.device) -> bool:
-    return device.type == "cuda" and torch.cuda.get_device_capability(device) >= (8, 0)

@@ -14,7 +14,7 @@ import torch
 from torch import nn
 
 from dcnlar_ros.runtime.device import CUDA_LOCK
-from dcnlar_ros.runtime.layers import in_bfloat16, without_batch_norms
+from dcnlar_ros.runtime.layers import without_batch_norms
 from dcnlar_ros.runtime.pool import SIZES_KEPT, ProgramPool
 from dcnlar_ros.runtime.program import Arrays, Program, Signature, signature_of
 from dcnlar_ros.runtime.torch_program import CudaProgram, TorchProgram
@@ -36,10 +36,9 @@ class Runner:
         *,
         compiles: bool,
         threads: int,
-        half: bool = False,
         in_background: bool = False,
     ) -> None:
-        """`half` is for a GPU, and `in_background` for the CPU: a capture takes only a few frames."""
+        """`in_background` is for the CPU: a capture on a GPU takes only a few frames."""
         self._on_gpu = device.type != "cpu"
         self._pool, self._compiles, self._threads = pool, compiles, threads
         self._in_background = in_background and not self._on_gpu
@@ -47,7 +46,7 @@ class Runner:
         self._turn = CUDA_LOCK if self._on_gpu else nullcontext()
         module = without_batch_norms(module.eval())
         with self._turn:
-            self._module = (in_bfloat16(module) if half else module).to(device, memory_format=torch.channels_last)  # type: ignore[call-overload]
+            self._module = module.to(device, memory_format=torch.channels_last)  # type: ignore[call-overload]
         self._device = next(self._module.parameters()).device  # with its index, whichever GPU a caller makes current
         self._seen: Counter[Signature] = Counter()
         self._compiling = threading.Lock()

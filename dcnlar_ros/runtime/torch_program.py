@@ -9,7 +9,7 @@ import torch
 from torch import nn
 
 from dcnlar_ros.runtime.program import Arrays, Signature, signature_of
-from dcnlar_ros.runtime.torch_state import default_torch_state
+from dcnlar_ros.runtime.torch_state import default_torch_state, without_tf32
 
 _WARM_UPS = 3  # cuDNN and cuBLAS must choose their kernels before a capture
 
@@ -86,4 +86,5 @@ class CudaProgram(TorchProgram):
         if self._graph:
             self._graph.replay()
         else:
-            super()._run()
+            with without_tf32():
+                super()._run()

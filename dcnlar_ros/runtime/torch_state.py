@@ -83,3 +83,14 @@ def default_torch_state() -> Iterator[None]:
         if not torch.empty(0).is_cpu:  # only then, since it slows every operation
             more.enter_context(torch.device("cpu"))
         yield
+
+
+@contextmanager
+def without_tf32() -> Iterator[None]:
+    """By default cuDNN rounds features to 10 bits. A change of unit then moves some pixels to another surface."""
+    with default_torch_state():
+        _Globals(cudnn_tf32=False, precisions=("ieee",) * len(_OPERATIONS)).write()
+        try:
+            yield
+        finally:
+            _Globals().write()
