@@ -23,9 +23,9 @@ _BLACK, _WHITE, _NOISE = 32, 250, 16  # of 255: colour is usable between the fir
 _LEAST_HOLE = 1 / 3  # of a cell; the contrast of less would drown in noise
 _MAX_DOUBT = 0.1  # in the nearest readings, on average
 _AROUND, _LEAST_MEASURED = 7, 1 / 3  # blocks across, and the share of them below which readings are scattered
-# The share of its depth by which an estimate may stand in front of its gap. A floor may rise by 3%, and the depth
-# across one block of a distant floor takes the rest of that.
-_MAX_BULGE = 0.0075
+# The share of its depth by which a block may stand in front of its gap. A floor may rise by 3%, and the depth across
+# one block of a distant floor takes the rest of that.
+_MAX_BULGE = 0.005
 
 
 class Support(NamedTuple):
@@ -56,7 +56,7 @@ def find_support(x: Tensor, y: Tensor, coverage: Tensor, doubt: Tensor, rgb: Ten
     ends = [side[:, 2:] / side[:, :1].clamp(min=1e-30) for side in sides]
 
     if rgb is None:
-        is_shown = is_narrow
+        is_shown = is_narrow.expand(-1, 4, -1, -1)
     else:
         middle, spread, are_alike = _colour_across([end[:, 1:] for end in ends], row, column)
         brightness = own.amax(1)
@@ -64,7 +64,7 @@ def find_support(x: Tensor, y: Tensor, coverage: Tensor, doubt: Tensor, rgb: Ten
         fits = contrast < _tolerance(brightness) * (1 - covered[:, 0]).clamp(_LEAST_HOLE, 1.0)  # the rest dilutes it
         is_usable = (brightness > _BLACK) & (brightness < _WHITE)  # or a lack of contrast shows nothing
         is_shown = fits & (is_narrow | (is_enclosed & are_alike & is_usable))
-    is_flush = estimates[:, 0] > _front_of_gap([end[:, :1] for end in ends], row, column) - _MAX_BULGE
+    is_flush = block_means(estimates) > _front_of_gap([end[:, :1] for end in ends], row, column) - _MAX_BULGE
     is_shown = is_shown & is_flush & (total[:, 1:] <= _MAX_DOUBT * total[:, :1])
     enclosed = doubled(is_enclosed.float(), coverage)
     return Support(enclosed > 0, unfold_cells(is_shown.float(), coverage) > 0)
