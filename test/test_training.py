@@ -145,8 +145,10 @@ def test_each_preset_learns_to_complete_a_frame_that_it_is_shown(root, tmp_path,
     assert error() < 0.7 * before
 
 
-def test_sbis_paper_preset_learns_to_denoise_patches_that_it_has_not_seen(root, tmp_path):
-    recipe = replace(load_recipe("sbi-paper"), architecture={"encoder_widths": [8]}, batches=[[8, 24, 24]])
+@pytest.mark.parametrize(("stage", "share_left"), [(0, 0.4), (1, 0.9)], ids=["denoise", "inpaint"])
+def test_sbis_paper_preset_learns_on_patches_that_it_has_not_seen(root, tmp_path, stage, share_left):
+    recipe = load_recipe("sbi-paper").chain()[stage]
+    recipe = replace(recipe, architecture={"encoder_widths": [8], "stages": 2}, batches=[[8, 24, 24]])
     run, corpus = new_run(replace(recipe, learning_rate=1e-2), tmp_path), read_corpus(root / "ours", None)
     examples = Examples(recipe, corpus, 0)
     examples.scenes = load_scenes(root / "scenes", 1, corpus.dense, workers=1)
@@ -159,7 +161,7 @@ def test_sbis_paper_preset_learns_to_denoise_patches_that_it_has_not_seen(root, 
     run.network.zero_grad()
     for step in range(40):
         run.learn(examples[step], step, WARM_UP_STEPS + step)
-    assert loss() < 0.4 * before
+    assert loss() < share_left * before
 
 
 def test_a_colour_image_comes_again_a_round_later_with_other_holes(root):

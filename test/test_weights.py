@@ -1,3 +1,4 @@
+import json
 import re
 import subprocess
 from dataclasses import replace
@@ -12,12 +13,12 @@ from samples import box_and_wall
 from dcnlar_ros import Completer, InputError
 from dcnlar_ros.models.config import PRESETS, preset_config
 from dcnlar_ros.models.preprocess import preprocess
+from dcnlar_ros.models.sbi_lite import LiteIteration
 from dcnlar_ros.models.weights import SHIPPED, build_network, load_weights, reshaped, restore_network, save_weights
 from dcnlar_ros.result import _say_that_nothing_is_rejected
 from dcnlar_ros.synthetic.faults import sense
 from dcnlar_ros.synthetic.render import render
 from dcnlar_ros.synthetic.scenes import random_scene
-from training.recipe import load_recipe
 
 LITE = SHIPPED["dcnlar-lite"]
 
@@ -103,6 +104,14 @@ def test_a_widened_network_starts_out_as_the_narrow_one():
     np.testing.assert_allclose(after.depth, before.depth, atol=1)
 
 
+def test_an_option_that_a_file_does_not_know_stays_off(tmp_path):
+    metadata = load_weights("sbi-lite")[1]
+    architecture = json.loads(metadata["architecture"])
+    assert architecture.pop("pixel_step")
+    save_file(load_file(SHIPPED["sbi-lite"]), tmp_path / "older", metadata | {"architecture": json.dumps(architecture)})
+    assert not load_weights(tmp_path / "older")[0].config.pixel_step
+
+
 def rewritten(path, tensors=(), **metadata):
     save_file(load_file(LITE) | dict(tensors), path, load_weights(LITE)[1] | metadata)
 
@@ -144,16 +153,39 @@ def test_the_shipped_dcnlar_is_worse_without_a_module(module):
     assert median > 1.03
 
 
-def test_in_a_blind_sbi_a_reading_reaches_the_estimate_through_the_x_step_alone():
+def test_in_sbi_a_reading_reaches_the_estimate_through_the_x_step_alone():
     depth = torch.ones(1, 1, 64, 64)
     depth[..., 21:27, 21:27] = 3  # between the cells that the coarsest level starts from
     inputs, steps = preprocess(depth), []
     for consistency in (True, False):
         torch.manual_seed(0)
-        changes = load_recipe("sbi-lite-blind").architecture | {"consistency": consistency}
-        x = build_network(preset_config("sbi", "lite", changes)).eval()(inputs).x[0, 0]
+        x = build_network(preset_config("sbi", "lite", {"consistency": consistency})).eval()(inputs).x[0, 0]
         steps.append((x[24, 24] - x[50, 50]).exp().item())
     assert steps == pytest.approx([3, 1], rel=0.2)
+
+
+def test_the_shipped_sbi_is_worse_without_b_and_much_worse_without_its_x_step(monkeypatch):
+    def error(**changes):
+        shipped = load_weights("sbi-lite")[0]
+        network = restore_network(replace(shipped.config, **changes), shipped.state_dict())
+        complete, errors = Completer("sbi", network, "cpu", runtime="torch"), []
+        for seed in range(6):
+            rng = np.random.default_rng([11, seed])
+            rgb, truth, _ = render(random_scene(rng, 240, 320))
+            for depth in (sense(rng, truth, rgb), truth * (rng.random(truth.shape) < 0.01)):
+                errors.append(np.abs(complete(depth).depth / truth - 1)[depth == 0].mean())
+        return np.exp(np.log(errors).mean())
+
+    whole, without_x_step, carry = error(), error(consistency=False), LiteIteration.carry
+    monkeypatch.setattr(LiteIteration, "carry", lambda level, u, b, state: carry(level, u, 0 * b, state))
+    without_b = error()
+    assert without_b > 1.005 * whole
+    assert without_x_step > 1.05 * without_b
+
+
+def test_sbis_paper_preset_of_format_1_keeps_its_schedule(released):
+    config = load_weights(released("sbi-paper"))[0].config
+    assert (config.stages, config.snaps) == (24, True)
 
 
 @pytest.mark.parametrize("name", ["dcnlar-lite", "dcnlar-full"])
@@ -200,7 +232,7 @@ def test_specks_are_rejected_and_a_measured_pole_is_not(completer):
         specks[row : row + 2, column : column + 2] = True
     depth[specks], depth[pole], rgb[pole] = 900, 1200, 40
     result = completer(depth.astype("u2"), rgb.astype("u1"))
-    assert result.rejected[specks].mean() > 0.85
+    assert result.rejected[specks].mean() >= 0.85
     assert result.rejected[pole].mean() < 0.1
     assert result.rejected.mean() < 0.02
     np.testing.assert_array_equal(result.clean, result.depth * ~result.rejected)

@@ -12,7 +12,7 @@ from typing import Any
 import torch
 
 from dcnlar_ros.errors import InputError, shortage
-from dcnlar_ros.models.config import preset_config
+from dcnlar_ros.models.config import preset_config, stored_config
 from dcnlar_ros.models.network import Network
 from dcnlar_ros.models.weights import restore_network
 
@@ -56,7 +56,7 @@ def network_of(state: dict[str, Any], path: Path) -> Network:
         if state["format_version"] == 1:
             config = preset_config(*state["kind"][:3])
         else:
-            config = preset_config(state["config"]["method"], state["config"]["preset"], state["config"])
+            config = stored_config(state["config"]["method"], state["config"]["preset"], state["config"])
         return restore_network(config, state["model"], state["format_version"])
 
 

@@ -163,7 +163,8 @@ class Examples(torch.utils.data.Dataset):
 
     def masked(self, look: Generator, rng: Generator, size: Size) -> Example:
         """The SBI paper's two tasks: exact depth under strokes, or under a camera's holes."""
-        rgb, truth = self._sharp(look, size)
+        crops = (self._sharp(look, size) for _ in range(3))  # nearly all of the error is at edges
+        rgb, truth = max(crops, key=lambda crop: np.count_nonzero(jumps(crop[1]) > 0.05))
         has_masks = self.corpus.masks and rng.random() < 0.4
         holes = damage.real_holes(rng, self.corpus.masks, size) if has_masks else strokes(rng, size)
         return Example(truth * ~holes, rgb, truth, holes.astype(np.float32), squared=True)

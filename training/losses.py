@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from functools import partial
+from typing import cast
 
 import torch
 from torch import Tensor, nn
@@ -12,7 +13,8 @@ from torch.nn import functional as F
 from dcnlar_ros.models.backbone import Backbone
 from dcnlar_ros.models.network import TOLERANCE, Network, Prediction
 from dcnlar_ros.models.preprocess import normalise_colour, preprocess
-from dcnlar_ros.models.sbi_paper import MAX_SIGMA, span_of
+from dcnlar_ros.models.sbi import split_bregman
+from dcnlar_ros.models.sbi_paper import MAX_SIGMA, PaperPrior, span_of
 from training.batch import Batch
 
 CONFIDENCE_WEIGHT = 0.08
@@ -25,6 +27,7 @@ _FARTHEST_WEIGHED = 3.0  # times the mean depth; up to there, the L2 term grows 
 _LEAST_HOLES = 0.1  # the share of its cells below which an example counts for less
 _ERROR_FLOOR, _SQUARED_FLOOR = 3e-3, 1e-4  # keep the slope of a root finite
 _MAX_LOG_MILLIMETRES = 12.0
+_DENOISING_WEIGHT, _RMSE_FLOOR = 0.2, 2e-3
 _SIGMA_FLOOR = 0.01  # or the faintest noise would outweigh all other
 
 
@@ -86,14 +89,27 @@ def completion_loss(network: Network, batch: Batch) -> Tensor:
 
 def denoising_loss(network: Network, batch: Batch) -> Tensor:
     """Section 3.2.4 of the SBI paper: remove Gaussian noise of level 0 to 30 on an 8-bit scale."""
-    clean = batch.truth.log()
-    clean = clean - clean.mean((2, 3), keepdim=True)
-    # A patch covers a random part of its frame's range.
-    clean = clean / span_of(clean).clamp(min=0.3) * torch.empty_like(batch.squared).uniform_(0.2, 1)
-    clean = clean + torch.empty_like(batch.squared).uniform_(-0.4, 0.4)
+    (clean,) = _as_part_of_a_frame(batch.truth.log())
     sigma = torch.empty_like(batch.squared).uniform_(1e-3, MAX_SIGMA)
     denoised = network.get_submodule("body.denoiser")(clean + sigma * torch.randn_like(clean), sigma)
     return (((denoised - clean) / (sigma + _SIGMA_FLOOR)) ** 2).mean()
+
+
+def inpainting_loss(network: Network, batch: Batch) -> Tensor:
+    """The RMSE after the whole loop of SBI's `paper`. A little of the loss above keeps its denoiser a Gaussian one."""
+    prior, inputs = cast(PaperPrior, network.body), preprocess(batch.depth)
+    clean, y = _as_part_of_a_frame(batch.truth.log(), inputs.prefill + inputs.centre)
+    u, _ = split_bregman(prior.iterations, *prior.begin_at(y, inputs))
+    rmse = (_mean(batch.weight * (u - clean) ** 2) + _RMSE_FLOOR**2).sqrt().mean()
+    return rmse / MAX_SIGMA + _DENOISING_WEIGHT * denoising_loss(network, batch)
+
+
+def _as_part_of_a_frame(truth: Tensor, *others: Tensor) -> list[Tensor]:
+    """Scales patches of log depth to a random part of a frame's range, which is 1."""
+    mean = _mean(truth)
+    scale = torch.empty_like(mean).uniform_(0.2, 1) / span_of(truth).clamp(min=0.3)
+    offset = torch.empty_like(mean).uniform_(-0.4, 0.4)
+    return [(each - mean) * scale + offset for each in (truth, *others)]
 
 
 def _predict(network: Network, batch: Batch) -> tuple[Prediction, Tensor]:
@@ -137,6 +153,7 @@ def _sampled_like(x: Tensor, image: Tensor) -> Tensor:
 LOSSES = {
     "completion": completion_loss,
     "denoising": denoising_loss,
+    "inpainting": inpainting_loss,
     "paper": paper_loss,
     "paper-without-gradient": partial(paper_loss, gradient_weight=0),
 }

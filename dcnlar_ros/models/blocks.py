@@ -19,6 +19,7 @@ def ring(radius: int) -> list[tuple[int, int]]:
 
 
 CORNERS = [(0, 0), (0, 1), (1, 0), (1, 1)]
+_MOST_BIAS = 0.05
 
 
 def blend(candidates: Sequence[Tensor], scores: Tensor) -> Tensor:
@@ -43,6 +44,11 @@ def _weights(scores: Tensor) -> Tensor:
 def compand(difference: Tensor) -> Tensor:
     """Brings a gentle slope and a jump between surfaces into one range."""
     return 3 * difference * torch.rsqrt(difference.abs() + 0.005)
+
+
+def smooth_part(residual: Tensor) -> Tensor:
+    """Fades a large residual. It comes from an edge or a wrong reading, and says little about the cells around."""
+    return residual / (1 + (residual / _MOST_BIAS).square())
 
 
 def slopes(x: Tensor) -> Tensor:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
-from dataclasses import dataclass, replace
+from dataclasses import asdict, dataclass, replace
 
 from dcnlar_ros.models.grid import MAX_CELLS
 
@@ -69,8 +69,16 @@ PRESETS = {
         ModelConfig(
             "dcnlar", "paper", encoder_widths=(64, 128, 256, 512, 1024, 2048), embedding=16, consistency_width=32
         ),
-        ModelConfig("sbi", "lite", encoder_widths=(16, 32, 32, 48, 48), decoder_widths=(16, 32, 32, 32), anchored=True),
-        ModelConfig("sbi", "paper", stages=24, encoder_widths=(64,), max_cells=640 * 480),
+        ModelConfig(
+            "sbi",
+            "lite",
+            encoder_widths=(16, 32, 32, 64, 64),
+            decoder_widths=(16, 32, 32, 48),
+            coarse_prefill=True,
+            blind=True,
+            pixel_step=True,
+        ),
+        ModelConfig("sbi", "paper", stages=6, encoder_widths=(64,), max_cells=640 * 480, snaps=False),
     )
 }
 
@@ -79,3 +87,8 @@ def preset_config(method: str, preset: str, changes: Mapping[str, object] | None
     """`changes` are as JSON or YAML gives them. Raises KeyError or TypeError for a name that does not exist."""
     values = {name: tuple(value) if isinstance(value, list) else value for name, value in (changes or {}).items()}
     return replace(PRESETS[f"{method}-{preset}"], **values)  # type: ignore[arg-type]
+
+
+def stored_config(method: str, preset: str, stored: Mapping[str, object]) -> ModelConfig:
+    """A file of format 2 names every option of its day. A newer option takes its default, whatever the preset has."""
+    return preset_config(method, preset, {**asdict(ModelConfig(method, preset)), **stored})

@@ -14,7 +14,6 @@ from dcnlar_ros.models.preprocess import NetworkInput
 from dcnlar_ros.models.pyramid import OUTLIER_PRIOR, Level, Place, Pyramid
 
 _LEAST_SHARE = 1e-5  # of a window that is measured; below it, a mean fades to zero
-_MOST_BIAS = 0.05  # a larger residual comes from an edge or a wrong reading, and says little about the cells around
 
 
 class LiteStage(Level):
@@ -41,7 +40,7 @@ class LiteStage(Level):
         is_right = torch.sigmoid(-state.heads["outlier"].mean(1, keepdim=True))
         A = is_right * share
         residual = is_right * (share * x - y_sum) / (share + _LEAST_SHARE)
-        bias = residual / (1 + (residual / _MOST_BIAS).square())
+        bias = blocks.smooth_part(residual)
         bias_sum, weight = F.avg_pool2d(torch.cat([A * bias, A], 1), 5, 1, 2).split(1, 1)
         residuals = torch.cat([residual, (1 - A) * bias_sum / (weight + _LEAST_SHARE)], 1)
         gains = self.dc(torch.cat([blocks.compand(residuals), A], 1))["gains"] + state.heads["gains"]

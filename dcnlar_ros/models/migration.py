@@ -17,9 +17,11 @@ from dcnlar_ros.models.network import Network
 
 # Format 1 did not store its shape, which was then the preset's.
 _LITE: dict[str, object] = {"normalised_levels": (), "coarse_prefill": False, "anchored": True, "consistency": False}
-SHAPES = {
+_LITE |= {"blind": False, "pixel_step": False}
+SHAPES: dict[str, dict[str, object]] = {
     "dcnlar-lite": _LITE | {"encoder_widths": (32, 32, 64, 96, 96), "decoder_widths": (16, 32, 48, 64)},
     "sbi-lite": _LITE | {"encoder_widths": (16, 32, 48, 64, 64), "decoder_widths": (16, 32, 48, 48)},
+    "sbi-paper": {"stages": 24, "snaps": True},
 }
 # The layer and the rows that held each head.
 _HEADS = {

@@ -32,6 +32,7 @@ class StageState(NamedTuple):
     readings: Mapping[int, Tensor] = {}  # by level, the means of mask·y and of the mask around each cell
     features: Tensor | None = None  # the latest decoder's
     heads: Mapping[str, Tensor] = {}  # what was predicted from those
+    estimates: Sequence[Tensor] = ()  # SBI's u after each level, or two levels learn corrections that cancel
 
 
 class Network(nn.Module):

@@ -62,6 +62,10 @@ class Level(nn.Module):
     def offer(self, x: Tensor, state: StageState) -> Tensor:
         return state.sampled[self.level][:, :-1]
 
+    def reach(self, offered: Tensor) -> Tensor | float:
+        """The greatest correction."""
+        return 0.3
+
     def recover(self, x: Tensor, state: StageState) -> tuple[Tensor, StageState]:
         """Chooses among x and the depths on offer, and adds a correction."""
         offered, distance = self.offer(x, state), state.sampled[self.level][:, -1:]
@@ -71,7 +75,7 @@ class Level(nn.Module):
         heads = self.heads(features)
         if self.level == GRID:
             heads |= {name: heads[name] + unfold_cells(state.heads[name], x) for name in _LOGITS}
-        z = blend([x, offered], heads["candidates"]) + 0.3 * torch.tanh(heads["correction"] / 15)
+        z = blend([x, offered], heads["candidates"]) + self.reach(offered) * torch.tanh(heads["correction"] / 15)
         return z, state._replace(features=features, heads=heads)
 
     def upsample(self, x: Tensor, state: StageState) -> Tensor:

@@ -44,7 +44,7 @@ def split_bregman(iterations: Iterable[Iteration], u: Tensor, state: StageState)
 
 
 def denoisers_alone(iterations: Iterable[Iteration], u: Tensor, state: StageState) -> tuple[Tensor, StageState]:
-    """Without the x-step and b: the ablation, and how `lite` of format 1 runs."""
+    """Without the x-step and b: the control, and how `lite` of format 1 runs."""
     for k in iterations:
         u, state = k.denoise(u, state)
         u, _ = k.carry(u, torch.zeros_like(u), state)
@@ -59,4 +59,4 @@ class SBI(Network):
     def forward(self, inputs: NetworkInput) -> Prediction:
         loop = split_bregman if self.config.consistency else denoisers_alone
         u, state = loop(self.body.iterations, *self.body.begin(inputs))
-        return self.body.finish(u, state, inputs)
+        return self.body.finish(u, state, inputs)._replace(stages=state.estimates)

@@ -1,7 +1,7 @@
 """SBI's denoisers for real time: four from coarse to fine, trained through the loop. A U-Net gives their weights.
 
-If they are `blind`, each blends only the cells of its own input, so that a reading's depth reaches the estimate through
-Eq. 4 alone. A fifth iteration then runs on the grid.
+Each blends only the cells of its own input, so that a reading's depth reaches the estimate through Eq. 4 alone. A fifth
+iteration runs on the grid. Those of format 1 are not `blind` in that way, and have no fifth.
 """
 
 from __future__ import annotations
@@ -9,7 +9,7 @@ from __future__ import annotations
 import torch
 from torch import Tensor, nn
 
-from dcnlar_ros.models.blocks import blend
+from dcnlar_ros.models.blocks import blend, smooth_part
 from dcnlar_ros.models.config import ModelConfig
 from dcnlar_ros.models.grid import ADJACENT, GRID, cropped, doubled, neighbours, size_of, unfold_cells
 from dcnlar_ros.models.network import StageState
@@ -18,6 +18,7 @@ from dcnlar_ros.models.pyramid import Level, Place, Pyramid
 from dcnlar_ros.models.surroundings import extremes, sides
 
 _CROSS = [(0, 0), *ADJACENT]
+_FULL_RELIEF = 0.1
 _LOG_MU = -1.0  # before training
 
 
@@ -43,13 +44,23 @@ class LiteIteration(Level):
         r = x.detach()  # the gradient of a fill overflows
         return torch.cat([sides(torch.cat([H * r, H], 1)), cropped(extremes(r, 2), size_of(r))], 1)
 
+    def reach(self, offered: Tensor) -> Tensor | float:
+        """It shrinks with the relief around the cell, so that a flat input comes out as it went in."""
+        if not self._is_blind:
+            return super().reach(offered)
+        relief = offered[:, -1:] - offered[:, -2:-1]
+        return super().reach(offered) * (relief / _FULL_RELIEF).clamp(max=1)
+
     def denoise(self, r: Tensor, state: StageState) -> tuple[Tensor, StageState]:
         z, state = self.recover(r, state)
-        return blend(neighbours(z, self.offsets), state.heads["neighbours"]), state
+        u = blend(neighbours(z, self.offsets), state.heads["neighbours"])
+        return u, state._replace(estimates=[*state.estimates, u])
 
     def carry(self, u: Tensor, b: Tensor, state: StageState) -> tuple[Tensor, Tensor]:
         finer = self.upsample(u, state)
-        return finer, b if size_of(finer) == size_of(b) else doubled(b, finer)
+        if size_of(finer) == size_of(b):
+            return finer, b
+        return finer, doubled(smooth_part(b) if self._is_blind else b, finer)
 
 
 class GridIteration(nn.Module):

@@ -58,7 +58,10 @@ class PaperPrior(nn.Module):
         self.iterations = [PaperIteration(self.denoiser, sigma) for sigma in sigmas]
 
     def begin(self, inputs: NetworkInput) -> tuple[Tensor, StageState]:
-        y = inputs.prefill / span_of(inputs.prefill)  # the paper's 0 to 255, in float, so no precision is lost
+        return self.begin_at(inputs.prefill / span_of(inputs.prefill), inputs)
+
+    def begin_at(self, y: Tensor, inputs: NetworkInput) -> tuple[Tensor, StageState]:
+        """The range of y stands for the paper's 0 to 255. It is in float, so no precision is lost."""
         # A denoiser keeps the edges that it is given, so the holes start blurred.
         blurred = F.avg_pool2d(y, 7, 1, 3, count_include_pad=False)
         return torch.where(inputs.mask > 0, y, blurred), StageState(inputs._replace(prefill=y))

@@ -15,7 +15,7 @@ from torch import Tensor
 
 from dcnlar_ros.errors import InputError
 from dcnlar_ros.models.blocks import Heads
-from dcnlar_ros.models.config import ModelConfig, preset_config
+from dcnlar_ros.models.config import ModelConfig, preset_config, stored_config
 from dcnlar_ros.models.dcnlar import DCNLAR
 from dcnlar_ros.models.migration import SHAPES, from_format_1
 from dcnlar_ros.models.network import Network
@@ -100,7 +100,8 @@ def load_weights(path: str | os.PathLike[str]) -> tuple[Network, dict[str, str]]
     if version not in ("1", str(FORMAT_VERSION)):
         raise unusable(f"its format version is {version or 'missing'}, and this release reads 1 and {FORMAT_VERSION}")
     try:
-        config = preset_config(metadata["method"], metadata["preset"], json.loads(metadata.get("architecture", "{}")))
+        read_config = preset_config if version == "1" else stored_config
+        config = read_config(metadata["method"], metadata["preset"], json.loads(metadata.get("architecture", "{}")))
         network = restore_network(config, tensors, int(version))
     except (LookupError, RuntimeError, TypeError, ValueError) as error:
         architecture = f"{metadata.get('method')}/{metadata.get('preset')}"

@@ -1,4 +1,4 @@
-# The shipped SBI.
+# One stage of the small SBI.
 base: dcnlar-lite
 method: sbi
 steps: 14000
