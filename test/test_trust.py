@@ -145,7 +145,8 @@ def test_a_trusted_floor_does_not_rise_at_the_foot_of_a_wall(complete, seed):
     metres, rgb, paints = room(rng, size, 1.2)
     is_floor, hole = (rgb == paints[1]).all(2), smooth_noise(rng, size, rng.uniform(5, 30)) > 0.8
     trusted = complete(measured(rng, metres, hole), photo(rng, rgb)).trusted
-    assert not ((1 - trusted / metres)[hole & is_floor] > 0.03).any()
+    # Further off, the depth across one block is itself about 3%.
+    assert not ((1 - trusted / metres)[hole & is_floor & (metres < 6)] > 0.03).any()
 
 
 @pytest.mark.parametrize(("share_measured", "share_shown"), [(0.2, 0), (0.6, 1)])

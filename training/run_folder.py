@@ -60,6 +60,10 @@ def keep_format_1(folder: Path) -> Path:
     return kept
 
 
+def _shapes(network: Network) -> dict[str, tuple[int, ...]]:
+    return {name: tuple(tensor.shape) for name, tensor in network.state_dict().items()}
+
+
 def _numbered(folder: Path) -> Iterator[Path]:
     return (folder.with_name(f"{folder.name}-{number}") for number in count(2))
 
@@ -69,13 +73,15 @@ def _other_run(folder: Path, request: Request) -> str | None:
     if not (folder / CHECKPOINT).exists():
         return "weights with no checkpoint" if (folder / BEST_WEIGHTS).exists() else None
     state = load_checkpoint(folder / CHECKPOINT)
-    config = network_of(state, folder / CHECKPOINT).config
+    held = network_of(state, folder / CHECKPOINT)
     if state["format_version"] == FORMAT_VERSION:
         ours, theirs = request.key(), state["key"]
         differing = [name for name in {**ours, **theirs} if ours.get(name) != theirs.get(name)]
-    else:  # format 1 has no key
+        fits = held.config == request.start.config
+    else:  # format 1 has no key, and gives only its tensors
+        fits = _shapes(held) == _shapes(request.start)
         words = {word.split("=")[-1] for line in state["progress"]["commands"] for word in shlex.split(line)}
         differing = ["starting weights"] if request.named_init and request.named_init not in words else []
-    if not differing and config != request.start.config:
+    if not differing and not fits:
         differing = ["architecture"]
     return f"a run that differs in its {', '.join(differing)}" if differing else None
