@@ -4,7 +4,7 @@ import cv2
 import numpy as np
 import pytest
 import torch
-from hypothesis import given, settings
+from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
 from dcnlar_ros import Completer
@@ -140,13 +140,15 @@ def test_holes_in_a_floor_are_trusted_and_do_not_rise(complete, pitch):
 
 @settings(max_examples=10)
 @given(st.integers(0, 2**32))
+@example(18)  # an estimate with a step within one block
+@example(62)  # a wall and a floor of like colours
+@example(78)  # a gap that has only a column
 def test_a_trusted_floor_does_not_rise_at_the_foot_of_a_wall(complete, seed):
     rng, size = np.random.default_rng(seed), (480, 640)
     metres, rgb, paints = room(rng, size, 1.2)
     is_floor, hole = (rgb == paints[1]).all(2), smooth_noise(rng, size, rng.uniform(5, 30)) > 0.8
     trusted = complete(measured(rng, metres, hole), photo(rng, rgb)).trusted
-    # Further off, the depth across one block is itself about 3%.
-    assert not ((1 - trusted / metres)[hole & is_floor & (metres < 6)] > 0.03).any()
+    assert not ((1 - trusted / metres)[hole & is_floor] > 0.03).any()
 
 
 @pytest.mark.parametrize(("share_measured", "share_shown"), [(0.2, 0), (0.6, 1)])

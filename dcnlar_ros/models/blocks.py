@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
+from functools import reduce
 
 import torch
 from torch import Tensor, nn
@@ -161,8 +162,6 @@ def nearly_bilinear(is_anchored: bool) -> list[float]:
 
 def upsample(x: Tensor, scores: Tensor, prefill: Tensor, is_anchored: bool) -> Tensor:
     """Doubles the size and keeps edges: a new cell blends the four old ones around it, and if anchored its prefill."""
-    weights = _weights(scores.unflatten(1, (-1, 4)))
-    blended = (weights[:, : len(CORNERS)] * torch.stack(neighbours(x, CORNERS), 1)).sum(1)
-    if is_anchored:
-        blended = blended + weights[:, -1] * fold_cells(prefill)[:, 0]
-    return unfold_cells(blended / weights.sum(1), prefill)
+    weights = _weights(scores.unflatten(1, (-1, 4))).unbind(1)  # one by one, the products fuse into one pass
+    depths = [*neighbours(x, CORNERS), *([fold_cells(prefill)[:, 0]] if is_anchored else [])]
+    return unfold_cells(reduce(torch.add, map(torch.mul, weights, depths)) / reduce(torch.add, weights), prefill)

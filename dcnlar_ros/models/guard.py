@@ -23,9 +23,9 @@ _BLACK, _WHITE, _NOISE = 32, 250, 16  # of 255: colour is usable between the fir
 _LEAST_HOLE = 1 / 3  # of a cell; the contrast of less would drown in noise
 _MAX_DOUBT = 0.1  # in the nearest readings, on average
 _AROUND, _LEAST_MEASURED = 7, 1 / 3  # blocks across, and the share of them below which readings are scattered
-# The share of its depth by which a block may stand in front of its gap. A floor may rise by 3%, and the depth across
-# one block of a distant floor takes the rest of that.
-_MAX_BULGE = 0.005
+# The shares of its depth by which an estimate may stand in front of a plane across its gap, and of an end. A floor may
+# rise by 3%, and the depth across one block of a distant floor takes the rest of that.
+_MAX_BULGE, _MAX_RISE = 0.005, 0.02
 
 
 class Support(NamedTuple):
@@ -35,67 +35,108 @@ class Support(NamedTuple):
     shown: Tensor  # also shown to belong to their surface
 
 
+class End(NamedTuple):
+    """The nearest readings on one side of each block."""
+
+    weight: Tensor  # falls with their distance, and is 0 past the last one
+    weighted_doubt: Tensor
+    depth: Tensor
+    distance: Tensor  # in blocks
+    colour: Tensor | None
+
+
+class Gap(NamedTuple):
+    """Along a row or a column."""
+
+    before: End
+    after: End
+    closeness: Tensor  # weights multiply where distances add, so this falls with the width
+
+
 def find_support(x: Tensor, y: Tensor, coverage: Tensor, doubt: Tensor, rgb: Tensor | None) -> Support:
     """`x` is the estimate and `y` holds the readings, in log depth. `coverage` is the share of a cell that is measured,
     and `doubt` rises to 1 where it is no sure distance. `rgb` is from 0 to 255, and black where there is no colour.
     """
     estimates, readings, covered, doubts = fold_cells(torch.cat([x, y, coverage, doubt], 1)).split(1, 1)
-    whole = (covered > 0.999).float()  # any other cell may have the colour of what its hole hides
-    measured = block_means(whole)
-    planes = [measured, block_means(doubts) + measured * _is_scattered(covered), block_means(whole * readings)]
-    if rgb is not None:
-        own = fold_cells(rgb)
-        planes.append(block_means(whole * own))
-    left, right, above, below = sides = _nearest_on_each_side(torch.cat(planes, 1))
-    total = left[:, :2] + right[:, :2] + above[:, :2] + below[:, :2]
-    # Weights multiply where distances add, so these fall with the width of the gap, and are 0 past the last reading.
-    row, column = left[:, :1] * right[:, :1], above[:, :1] * below[:, :1]
-    closeness = _eroded(torch.maximum(row, column))  # a block that has one reading may be mostly past it
+    colours = None if rgb is None else fold_cells(rgb)
+    gaps = row, column = _gaps(readings, covered, doubts, colours)
+    closeness = _eroded(torch.maximum(row.closeness, column.closeness))  # a block with one reading may be past it
     narrow = _NARROW * math.sqrt(math.prod(size_of(coverage))) / 2
     is_narrow, is_enclosed = closeness > math.exp(-_FALL_OFF * (narrow + 1)), closeness > 0
-    ends = [side[:, 2:] / side[:, :1].clamp(min=1e-30) for side in sides]
 
-    if rgb is None:
-        is_shown = is_narrow.expand(-1, 4, -1, -1)
+    if colours is None:
+        is_shown, are_alike = is_narrow, torch.zeros_like(is_narrow)
     else:
-        middle, spread, are_alike = _colour_across([end[:, 1:] for end in ends], row, column)
-        brightness = own.amax(1)
-        contrast = ((own - middle[:, :, None]).abs() - spread[:, :, None]).amax(1)
+        middle, spread, are_alike = _colour_across(row, column)
+        brightness = colours.amax(1)
+        contrast = ((colours - middle[:, :, None]).abs() - spread[:, :, None]).amax(1)
         fits = contrast < _tolerance(brightness) * (1 - covered[:, 0]).clamp(_LEAST_HOLE, 1.0)  # the rest dilutes it
         is_usable = (brightness > _BLACK) & (brightness < _WHITE)  # or a lack of contrast shows nothing
         is_shown = fits & (is_narrow | (is_enclosed & are_alike & is_usable))
-    is_flush = block_means(estimates) > _front_of_gap([end[:, :1] for end in ends], row, column) - _MAX_BULGE
-    is_shown = is_shown & is_flush & (total[:, 1:] <= _MAX_DOUBT * total[:, :1])
+    ends = [end for gap in gaps for end in (gap.before, gap.after)]
+    is_sure = sum(end.weighted_doubt for end in ends) <= _MAX_DOUBT * sum(end.weight for end in ends)
+    is_shown = is_shown & is_sure & _is_flush(estimates, gaps, are_alike)
     enclosed = doubled(is_enclosed.float(), coverage)
     return Support(enclosed > 0, unfold_cells(is_shown.float(), coverage) > 0)
 
 
+def _gaps(readings: Tensor, covered: Tensor, doubts: Tensor, colours: Tensor | None) -> tuple[Gap, Gap]:
+    """That of each block's row, and that of its column."""
+    whole = (covered > 0.999).float()  # any other cell may have the colour of what its hole hides
+    measured = block_means(whole)
+    down, across = (torch.arange(side, dtype=torch.float32, device=whole.device) for side in size_of(whole))
+    place = down[:, None] + across  # along either axis only one of the two changes
+    doubted = block_means(doubts) + measured * _is_scattered(covered)
+    planes = [measured, doubted, block_means(whole * readings), measured * place]
+    if colours is not None:
+        planes.append(block_means(whole * colours))
+
+    def end(sums: Tensor) -> End:
+        weight, doubt, depth, at, *colour = sums.split([int(each.shape[1]) for each in planes], 1)
+        total = weight.clamp(min=1e-30)
+        return End(weight, doubt, depth / total, (at / total - place).abs(), colour[0] / total if colour else None)
+
+    left, right, above, below = map(end, _nearest_on_each_side(torch.cat(planes, 1)))
+    return Gap(left, right, left.weight * right.weight), Gap(above, below, above.weight * below.weight)
+
+
 def _is_scattered(covered: Tensor) -> Tensor:
     """Where a camera mostly fails, its few readings are often wrong together. A surface's rim is half measured."""
-    return F.avg_pool2d(block_means(covered), _AROUND, 1, _AROUND // 2, count_include_pad=False) < _LEAST_MEASURED
+    share = block_means(covered)
+    for window in ((_AROUND, 1), (1, _AROUND)):
+        share = F.avg_pool2d(share, window, 1, [side // 2 for side in window], count_include_pad=False)
+    return share < _LEAST_MEASURED
 
 
-def _front_of_gap(depths: list[Tensor], row: Tensor, column: Tensor) -> Tensor:
-    """No plane through the two ends of a gap comes nearer than they do. This holds along the row and the column."""
-    left, right, above, below = depths
-    along_row = torch.where(row > 0, torch.minimum(left, right), -math.inf)
-    along_column = torch.where(column > 0, torch.minimum(above, below), -math.inf)
-    return torch.maximum(along_row, along_column)
+def _is_flush(estimates: Tensor, gaps: tuple[Gap, Gap], are_alike: Tensor) -> Tensor:
+    """Whether a cell stays behind the surface across one of its gaps, and behind the nearer end of both.
+
+    Ends that are alike lie on one plane. Others may not: at the foot of a wall, a floor goes as far as the further.
+    """
+    fronts, surfaces = [], []
+    for before, after, closeness in gaps:
+        plane = torch.lerp(before.depth, after.depth, before.distance / (before.distance + after.distance + 1e-3))
+        surface = torch.where(are_alike, plane - _MAX_BULGE, torch.maximum(before.depth, after.depth) - _MAX_RISE)
+        surfaces.append(torch.where(closeness > 0, surface, math.inf))
+        fronts.append(torch.where(closeness > 0, torch.minimum(before.depth, after.depth), -math.inf))
+    front = torch.maximum(*fronts)
+    is_flush = block_means(estimates) > torch.maximum(front - _MAX_BULGE, torch.minimum(*surfaces))
+    return is_flush & (estimates[:, 0] > front - _MAX_RISE)  # a mean hides a step within the block
 
 
-def _colour_across(colours: list[Tensor], row: Tensor, column: Tensor) -> tuple[Tensor, Tensor, Tensor]:
+def _colour_across(row: Gap, column: Gap) -> tuple[Tensor, Tensor, Tensor]:
     """The range of colour between the two ends of the gap, as a middle and a spread, and whether the ends are alike.
 
     The gap is that of the row or of the column: the one whose ends are alike, or else the shorter one.
     """
-    left, right, above, below = colours
     axes = []
-    for before, after, closeness in ((left, right, row), (above, below, column)):
-        middle, spread = (before + after) / 2, (before - after).abs() / 2
+    for before, after, closeness in (row, column):
+        assert before.colour is not None and after.colour is not None
+        middle, spread = (before.colour + after.colour) / 2, (before.colour - after.colour).abs() / 2
         are_alike = (closeness > 0) & (2 * spread.amax(1, keepdim=True) < _tolerance(middle.amax(1, keepdim=True)))
         axes.append((middle, spread, are_alike))
     (row_middle, row_spread, row_alike), (column_middle, column_spread, column_alike) = axes
-    takes_row = (row_alike & ~column_alike) | ((row_alike | ~column_alike) & (row > column))
+    takes_row = (row_alike & ~column_alike) | ((row_alike | ~column_alike) & (row.closeness > column.closeness))
     return (
         torch.where(takes_row, row_middle, column_middle),
         torch.where(takes_row, row_spread, column_spread),
