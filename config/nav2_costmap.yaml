@@ -23,7 +23,7 @@ local_costmap:
           data_type: PointCloud2
           marking: true
           clearing: false  # an estimate must never clear
-          # A trusted floor can rise by 3% of the camera's height. This suits a camera at 1.2 m; scale it.
+          # A trusted floor can rise. This suits a camera at up to 1.2 m; give a higher one 4% of its height.
           min_obstacle_height: 0.05
           max_obstacle_height: 2.0
           obstacle_range: 2.5
