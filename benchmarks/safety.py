@@ -28,10 +28,10 @@ def sets(data: Path) -> Iterator[tuple[str, list[Trial]]]:
     yield "Erased objects", [trial for trial in erased if trial.scored.any()]
 
 
-def floor_rise(completer: Completer) -> list[float]:
+def floor_rise(completer: Completer, height: float) -> list[float]:
     """The most that a trusted floor rises within 2.5 m and anywhere, as a share of the camera's height."""
     rises = []
-    for trial in shapes.floors():
+    for trial in shapes.floors(height):
         trusted = trial.completed_by(completer).trusted
         rise = np.where(trial.scored & (trusted > 0), 1 - trusted / trial.truth, 0)
         rises.append([rise[trial.truth < 2.5].max(initial=0), rise.max()])
@@ -71,11 +71,11 @@ def main() -> None:
         for title, method in (("DC-NLAR", "dcnlar"), ("SBI", "sbi")):
             figures = score(completer.configured(method, completer.trust_threshold), trials, name == "Stereo")
             print_row(name, title, *figures)
-    print_heading("The most that a trusted floor rises", "Method", "Within 2.5 m", "Anywhere")
+    print_heading("The most that a trusted floor rises", "Method", "Camera, m", "Within 2.5 m", "Anywhere")
     for title, method in (("DC-NLAR", "dcnlar"), ("SBI", "sbi")):
-        print_row(
-            title, *(f"{rise:.1%}" for rise in floor_rise(completer.configured(method, completer.trust_threshold)))
-        )
+        for height in (1.2, 0.25):
+            rises = floor_rise(completer.configured(method, completer.trust_threshold), height)
+            print_row(title, str(height), *(f"{rise:.1%}" for rise in rises))
 
 
 if __name__ == "__main__":

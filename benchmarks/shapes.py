@@ -41,13 +41,13 @@ def cables() -> Iterator[Trial]:
         yield _trial(rng, cable, cable & (along / rng.uniform(10, 30) % 3 > 1))
 
 
-def floors() -> Iterator[Trial]:
-    """From 1.2 m up, at any pitch, with a wall 3 to 7 m ahead. In a third of them the holes glare."""
+def floors(height: float) -> Iterator[Trial]:
+    """From that many metres up, at any pitch, with a wall 3 to 7 m ahead. In a third of them the holes glare."""
     down = np.tile((np.arange(480)[:, None] - 240) / 520, 640)
     for seed in range(45):
         rng = np.random.default_rng([8, seed])
         pitch = rng.uniform(0, 0.8)
-        to_floor = 1.2 / np.maximum(down * np.cos(pitch) + np.sin(pitch), 1e-3)
+        to_floor = height / np.maximum(down * np.cos(pitch) + np.sin(pitch), 1e-3)
         to_wall = rng.uniform(3, 7) / (np.cos(pitch) - down * np.sin(pitch))
         truth, is_floor = np.minimum(to_floor, to_wall).astype(np.float32), to_floor < to_wall
         hole = smooth_noise(rng, down.shape, rng.uniform(5, 50)) > rng.uniform(0.5, 1.5)

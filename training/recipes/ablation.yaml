@@ -4,4 +4,4 @@ preset: lite
 steps: 9000
 optimiser: muon
 learning_rate: 2e-3
-batches: [[8, 112, 144]]
+batches: [[4, 112, 144]]

@@ -1,0 +1,2 @@
+base: ablation
+architecture: {nlar: false, consistency: false}
