@@ -232,7 +232,7 @@ def test_specks_are_rejected_and_a_measured_pole_is_not(completer):
         specks[row : row + 2, column : column + 2] = True
     depth[specks], depth[pole], rgb[pole] = 900, 1200, 40
     result = completer(depth.astype("u2"), rgb.astype("u1"))
-    assert result.rejected[specks].mean() >= 0.85
+    assert result.rejected[specks].mean() > 0.85
     assert result.rejected[pole].mean() < 0.1
     assert result.rejected.mean() < 0.02
     np.testing.assert_array_equal(result.clean, result.depth * ~result.rejected)

@@ -13,9 +13,9 @@ from dcnlar_ros.models.network import Network
 from dcnlar_ros.models.postprocess import postprocess, step_on_pixels
 from dcnlar_ros.models.preprocess import normalise_colour, preprocess
 
-# How much a reading that is kept, but may be wrong, counts against the estimates beside it. It is about the least
-# under which 95% of what DC-NLAR `lite` trusts is right on each validation set.
-_SUSPICION = 0.35
+# How much a reading that is kept, but may be wrong, counts against the estimates beside it. Under these, over 95% of
+# what DC-NLAR trusts is right on each validation set. SBI judges readings less well, and gains little from yet more.
+_SUSPICION = {"dcnlar": 0.2, "sbi": 0.6}
 
 
 class FrameModel(nn.Module):
@@ -48,7 +48,8 @@ class FrameModel(nn.Module):
         prediction = network(inputs._replace(semantics=self.backbone(cell_rgb)) if self.backbone else inputs)
 
         outlier = prediction.outlier_logit.sigmoid() * inputs.mask
-        doubt = torch.where((coverage < 0) | (outlier > self.outlier_threshold), 1.0, _SUSPICION * outlier)
+        suspicion = _SUSPICION[network.config.method] * outlier
+        doubt = torch.where((coverage < 0) | (outlier > self.outlier_threshold), 1.0, suspicion)
         support = find_support(prediction.x, inputs.prefill, coverage, doubt, cell_rgb)
         estimate = (prediction.x + inputs.centre).clamp(-80, 80).exp()
         confidence = network.confidence(prediction.confidence_logit)
