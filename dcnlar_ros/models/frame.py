@@ -13,8 +13,8 @@ from dcnlar_ros.models.network import Network
 from dcnlar_ros.models.postprocess import postprocess, step_on_pixels
 from dcnlar_ros.models.preprocess import normalise_colour, preprocess
 
-# How much a reading that is kept, but may be wrong, counts against the estimates beside it. Under these, over 95% of
-# what DC-NLAR trusts is right on each validation set. SBI judges readings less well, and gains little from yet more.
+# How much a reading that is kept, but may be wrong, counts against the estimates beside it. Over 95% of what DC-NLAR
+# `lite` then trusts is right on each validation set. SBI judges readings less well, and gains little from yet more.
 _SUSPICION = {"dcnlar": 0.2, "sbi": 0.6}
 
 
