@@ -31,7 +31,7 @@ from training.semantics import Semantics
 from training.validation import Validation
 
 REPORT_EVERY = 250
-_SLOWDOWN = 1.5  # allowed for, from one validation to the next
+_SLOWDOWN = 2.5  # allowed for, from one validation to the next; a shared core can lose half its speed
 
 
 @dataclass
