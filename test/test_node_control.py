@@ -96,10 +96,16 @@ def test_slow_inference_drops_frames_and_its_output_stays_young_and_dense(tmp_pa
         assert all(decode_depth(each).all() for each in rig.received["depth"].values())  # slow is not hung
 
 
-@pytest.mark.parametrize(("fault", "error"), [("raise MemoryError", "MemoryError"), ("time.sleep(3)", "hangs")])
-def test_when_inference_fails_or_hangs_measured_depth_passes_through_until_it_recovers(tmp_path, fault, error):
+@pytest.mark.parametrize(
+    ("fault", "error", "timeout"),
+    [
+        ("raise MemoryError", "MemoryError", 10.0),  # or a busy machine passes the frame through before it can fail
+        ("time.sleep(3)", "hangs", 0.3),
+    ],
+)
+def test_when_inference_fails_or_hangs_measured_depth_passes_through_until_it_recovers(tmp_path, fault, error, timeout):
     once = f"if frame.depth[0, 0] == 7: {fault}"
-    with running(faulty(once, "-p", "inference_timeout:=0.3"), tmp_path) as rig:
+    with running(faulty(once, "-p", f"inference_timeout:={timeout}"), tmp_path) as rig:
         rig.listen("depth", "confidence")
         rig.connect()
         poison = DEPTH.copy()
